@@ -1,0 +1,60 @@
+"""A small autograd engine on NumPy, with PyTorch's names, for learning backpropagation.
+
+>>> w = tg.tensor([1.0, 2.0], requires_grad=True)
+>>> (w * w).sum().backward()
+>>> w.grad
+tensor([2., 4.])
+"""
+
+# ruff: noqa: I001
+# fmt: off
+from math import e, inf, nan, pi
+
+from . import nn, optim
+from .engine import InputError, enable_grad, is_grad_enabled, no_grad, op, set_grad_enabled
+from .tensors import Tensor
+from .tensors.base import as_tensor, from_numpy
+from .tensors.comparisons import (
+    allclose, eq, equal, ge, gt, isclose, isfinite, isinf, isnan, le, logical_and, logical_not,
+    logical_or, logical_xor, lt, ne,
+)
+from .tensors.conversion import is_tensor, numel
+from .tensors.creation import (
+    arange, eye, full, full_like, linspace, ones, ones_like, tensor, zeros, zeros_like,
+)
+from .tensors.dtypes import (
+    Size, device, dtype, float16, float32, float64, get_default_dtype, int16, int32, int64, int8,
+    set_default_dtype, uint8,
+)
+from .tensors.indexing import (
+    gather, index_select, masked_select, nonzero, scatter, scatter_add, where,
+)
+from .tensors.matrices import bmm, dot, einsum, matmul, mm, mv, outer, trace
+from .tensors.mistakes import MistakeWarning
+from .tensors.pieces import cat, chunk, hstack, meshgrid, split, stack, unbind, vstack
+from .tensors.pointwise import (
+    abs, acos, add, addcdiv, addcmul, asin, atan, atan2, ceil, clamp, cos, cosh, div, exp, expm1,
+    floor, floor_divide, lerp, log, log10, log1p, log2, masked_fill, maximum, minimum, mul, neg,
+    pow, reciprocal, relu, remainder, round, rsqrt, sigmoid, sign, sin, sinh, sqrt, square, sub,
+    tan, tanh, trunc,
+)
+from .tensors.random import Generator, manual_seed, rand, randn
+from .tensors.reductions import (
+    all, amax, amin, any, count_nonzero, cumprod, cumsum, log_softmax, logsumexp, mean, norm, prod,
+    softmax, std, sum, var,
+)
+from .tensors.shapes import (
+    clone, diag, flatten, flip, movedim, permute, repeat_interleave, reshape, roll, squeeze, t,
+    tile, transpose, tril, triu, unflatten, unsqueeze,
+)
+from .tensors.sorting import argmax, argmin, argsort, bincount, max, min, sort, topk, unique
+from .tensors.dtypes import bool_ as bool
+# fmt: on
+
+__version__ = "0.1.0"
+
+# PyTorch's second names for the same things.
+half, float, double, short, int, long = float16, float32, float64, int16, int32, int64
+clip, concat, concatenate, swapaxes = clamp, cat, cat, transpose
+multiply, divide, subtract = mul, div, sub
+empty, empty_like, inference_mode = zeros, zeros_like, no_grad

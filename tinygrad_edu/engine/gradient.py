@@ -1,0 +1,75 @@
+"""Making what a rule returns fit its input."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+from .node import Node
+from .value import Array, Shape
+
+reduce_sum: Any = np.add.reduce  # what x.sum() calls, after a detour through Python
+
+
+def fit(gradient: Array, node: Node, position: int) -> Array:
+    """Give a gradient its input's shape and dtype.
+
+    An input that was broadcast was used many times, so its gradient is the sum over those uses.
+    """
+    source: Node = node.inputs[position]
+    if gradient.shape != source.shape:
+        axes = broadcast_axes(source.shape, gradient.shape)
+        if axes is None or (gradient.shape != node.shape and not stretched(gradient, axes, node)):
+            assert node.op is not None
+            raise InputError(
+                f"The rule for '{node.op.parameter_at(position)}' of {node.op.name} returned a "
+                f"gradient of shape {gradient.shape} for an input of shape {source.shape}. It "
+                "must have the input's shape, or the shape to which the input was broadcast."
+            )
+        gradient = add_up(gradient, axes)
+        if gradient.shape != source.shape:
+            gradient = gradient.reshape(source.shape)
+    return gradient if gradient.dtype == source.dtype else gradient.astype(source.dtype)
+
+
+@functools.lru_cache(maxsize=1024)
+def broadcast_axes(shape: Shape, wider: Shape) -> Shape | None:
+    """The axes along which `shape` is repeated to become `wider`, or None if it cannot be."""
+    added = len(wider) - len(shape)
+    if added < 0 or any(size not in (1, wide) for size, wide in zip(shape, wider[added:])):
+        return None
+    return tuple(i for i, wide in enumerate(wider) if i < added or shape[i - added] != wide)
+
+
+def stretched(gradient: Array, axes: Shape, node: Node) -> bool:
+    """Whether the op's result or one of its inputs accounts for each of these extra axes."""
+    shapes = [each.shape for each in (node, *node.inputs) if isinstance(each, Node)]
+    from_right = [axis - gradient.ndim for axis in axes]
+    return all(
+        any(len(shape) >= -axis and shape[axis] == gradient.shape[axis] for shape in shapes)
+        for axis in from_right
+    )
+
+
+def add_up(x: Array, axes: Shape | None, keepdims: bool = False) -> Array:
+    """`x.sum(axes)`, accurate also along a long axis, where NumPy would add one by one."""
+    if type(x) is not np.ndarray:
+        return x.sum(axis=axes, keepdims=keepdims)
+    if axes and x.size > 4096 and x.dtype.kind == "f" and np.prod(np.take(x.shape, axes)) > 4096:
+        return reduce_sum(x, axes, np.float64, None, keepdims).astype(x.dtype)
+    return reduce_sum(x, axes, None, None, keepdims)
+
+
+class Patch(NamedTuple):
+    """A gradient that is zero except at `[key]`. T slices of one tensor then cost T, not T²."""
+
+    key: tuple[Any, ...]
+    values: Any
+
+    def add_to(self, total: NDArray[Any]) -> None:
+        if any(isinstance(part, np.ndarray) and part.dtype != bool for part in self.key):
+            np.add.at(total, self.key, self.values)  # += would count a repeated index once
+        else:
+            total[self.key] += self.values

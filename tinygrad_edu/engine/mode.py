@@ -1,0 +1,94 @@
+"""Whether ops record a graph. Each thread has its own switch."""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
+
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+
+
+class GradMode(threading.local):
+    enabled = True
+
+
+grad_mode = GradMode()
+
+
+def is_grad_enabled() -> bool:
+    """Whether ops in this thread record a graph."""
+    return grad_mode.enabled
+
+
+class Switch:
+    """Sets the mode inside a `with` block, or inside a function that it decorates."""
+
+    enabled: bool
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        switch = super().__new__(cls)
+        if args and callable(args[0]):  # `@no_grad`, without brackets
+            return switch(args[0])
+        return switch
+
+    def __enter__(self) -> None:
+        vars(self).setdefault("outer", []).append(grad_mode.enabled)
+        grad_mode.enabled = self.enabled
+
+    def __exit__(self, *exception: object) -> None:
+        grad_mode.enabled = vars(self)["outer"].pop()
+
+    def __call__(self, function: Decorated) -> Decorated:
+        def switched(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            outer, grad_mode.enabled = grad_mode.enabled, self.enabled
+            try:
+                return function(*args, **kwargs)
+            finally:
+                grad_mode.enabled = outer
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            result = switched(function, *args, **kwargs)
+            if inspect.isgenerator(result):  # its body runs later, one step at a time
+                return resume(result)
+            return result
+
+        def resume(generator: Iterator[Any]) -> Iterator[Any]:
+            while (item := switched(next, generator, self)) is not self:
+                yield item
+
+        return cast(Decorated, call)
+
+
+class no_grad(Switch):
+    """Record nothing inside this block or function.
+
+    >>> w = tg.ones(1, requires_grad=True)
+    >>> with tg.no_grad():
+    ...     (2 * w).requires_grad
+    False
+    """
+
+    enabled = False
+
+
+class enable_grad(Switch):
+    """Record again, inside a `no_grad` block."""
+
+    enabled = True
+
+
+class set_grad_enabled(Switch):
+    """Set the mode from now on or, used with `with`, until the block ends."""
+
+    def __init__(self, mode: bool) -> None:
+        self.enabled = bool(mode)
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        grad_mode.enabled = self.enabled
+
+    def __call__(self, function: Decorated) -> Decorated:
+        self.__exit__()
+        return super().__call__(function)

@@ -1,0 +1,47 @@
+"""The recorded value: what ops take and return. `Tensor` is built on it."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any, ClassVar, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+from .memory import Memory
+from .node import Node
+
+# What rules compute on: a NumPy array or, at higher order and in formulas, a stand-in for one.
+Array: TypeAlias = Any
+Shape: TypeAlias = tuple[int, ...]
+V = TypeVar("V", bound="Value")
+
+
+class Value:
+    """An array, and its place in the graph."""
+
+    _result_class: ClassVar[type[Any]]  # what an op on this value returns
+    _array: NDArray[Any]
+    _memory: Memory
+    _tracked: bool  # whether it wants a gradient
+    _node: Node | None
+    _view: tuple[Any, Node | None] | None  # for a view: its base, and the base's node back then
+
+    def _source(self) -> Node:
+        """This value's node. A leaf gets one when it first enters a graph."""
+        if self._node is None:
+            self._node = Node(None, [], [], [], self)
+            self._node.owner = weakref.ref(self)
+        return self._node
+
+    def _follow_base(self) -> None:
+        """Bring a view's history up to date. Only values that can be written to need that."""
+
+
+def wrap(cls: type[V], array: NDArray[Any], memory: Memory | None = None) -> V:
+    """A new untracked value around an array, which is not copied."""
+    value = object.__new__(cls)
+    value._array = array
+    value._memory = memory or Memory()
+    value._tracked = False
+    value._node = value._view = None
+    return value

@@ -1,0 +1,9 @@
+"""Layers and losses, as modules. Each calls its function in `nn.functional`."""
+
+from . import functional
+from .activations import ReLU, Sigmoid, Tanh
+from .containers import Sequential
+from .linear import Linear
+from .losses import BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, MSELoss
+from .module import Module
+from .parameter import Parameter

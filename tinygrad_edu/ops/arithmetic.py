@@ -1,0 +1,168 @@
+"""Arithmetic, element by element. The engine undoes broadcasting, so the rules need not."""
+
+import numpy as np
+
+from ..engine import Array, op
+from .selection import masked
+
+
+@op
+def add(a: Array, b: Array) -> Array:
+    """a + b"""
+    return a + b
+
+
+@add.grad("a", "b")
+def _(grad: Array) -> Array:
+    return grad
+
+
+@op
+def subtract(a: Array, b: Array) -> Array:
+    """a − b"""
+    return a - b
+
+
+@subtract.grad("a")
+def _(grad: Array) -> Array:
+    return grad
+
+
+@subtract.grad("b")
+def _(grad: Array) -> Array:
+    return -grad
+
+
+@op
+def multiply(a: Array, b: Array) -> Array:
+    """a ⊙ b"""
+    return a * b
+
+
+@multiply.grad("a")
+def _(grad: Array, b: Array) -> Array:
+    return grad * b
+
+
+@multiply.grad("b")
+def _(grad: Array, a: Array) -> Array:
+    return grad * a
+
+
+@op
+def divide(a: Array, b: Array) -> Array:
+    """a / b"""
+    return a / b
+
+
+@divide.grad("a")
+def _(grad: Array, b: Array) -> Array:
+    return grad / b
+
+
+@divide.grad("b")
+def _(grad: Array, a: Array, b: Array) -> Array:
+    return -grad * (a / b / b)  # b * b would overflow sooner
+
+
+@op
+def negative(x: Array) -> Array:
+    """−x"""
+    return -x
+
+
+@negative.grad("x")
+def _(grad: Array) -> Array:
+    return -grad
+
+
+@op
+def square(x: Array) -> Array:
+    """x²"""
+    return x * x
+
+
+@square.grad("x")
+def _(grad: Array, x: Array) -> Array:
+    return grad * 2 * x
+
+
+@op
+def power(base: Array, exponent: Array) -> Array:
+    """base to the power of exponent"""
+    if isinstance(exponent, int | float) and exponent in (3, 4):  # NumPy's pow is 100× slower
+        return base * base * (base if exponent == 3 else base * base)
+    return base**exponent
+
+
+@power.grad("base")
+def _(grad: Array, base: Array, exponent: Array) -> Array:
+    if isinstance(exponent, int | float):
+        return grad * exponent * power(base, exponent - 1) if exponent else np.zeros_like(grad)
+    # 0⁰ is flat, but the formula would make its slope 0 · 0⁻¹.
+    return grad * exponent * np.where((base == 0) & (exponent == 0), 1, base) ** (exponent - 1)
+
+
+@power.grad("exponent")
+def _(grad: Array, base: Array, exponent: Array, out: Array) -> Array:
+    return grad * out * np.log(np.where((base == 0) & (exponent >= 0), 1, base))
+
+
+@op
+def remainder(a: Array, b: Array) -> Array:
+    """a − b ⌊a / b⌋, which has the sign of b"""
+    return a % b
+
+
+@remainder.grad("a")
+def _(grad: Array) -> Array:
+    return grad
+
+
+@remainder.grad("b")
+def _(grad: Array, a: Array, b: Array) -> Array:
+    return -grad * (a // b)
+
+
+@op
+def absolute(x: Array) -> Array:
+    """|x|, with slope 0 at 0"""
+    return np.abs(x)
+
+
+@absolute.grad("x")
+def _(grad: Array, x: Array) -> Array:
+    return grad * np.sign(x)
+
+
+@op
+def sqrt(x: Array) -> Array:
+    """√x"""
+    return np.sqrt(x)
+
+
+@sqrt.grad("x")
+def _(grad: Array, out: Array) -> Array:
+    return grad / (2 * out)
+
+
+@op
+def root(x: Array, degree: float) -> Array:
+    """The root that ends a norm or a standard deviation. Its slope at 0 is 0, not infinite."""
+    return x ** (1 / degree)
+
+
+@root.grad("x")
+def _(grad: Array, x: Array, degree: float) -> Array:
+    return masked(grad, x != 0) * (x + (x == 0)) ** (1 / degree - 1) / degree
+
+
+@op
+def stepwise(x: Array, function: Array) -> Array:
+    """function(x), for a function that is flat between its jumps, such as np.floor"""
+    return function(x)
+
+
+@stepwise.grad("x")
+def _(grad: Array) -> Array:
+    return np.zeros_like(grad)

@@ -1,0 +1,66 @@
+"""Reading and writing parts of an array. Each entry of the index is an argument of its own."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..engine import Array, Patch, Shape, op, view_op
+from .reductions import sum_to
+from .selection import masked
+
+
+@view_op
+def index(x: Array, *key: Any) -> Array:
+    """x[key]"""
+    return x[key]
+
+
+@index.grad("x")
+def _(grad: Array, x_shape: Shape, key: list[Any]) -> Array:
+    if isinstance(grad, np.ndarray | np.generic):
+        return Patch(tuple(key), grad)
+    return scatter(grad, x_shape, *key)
+
+
+@op
+def scatter(values: Array, shape: Shape, *key: Any) -> Array:
+    """Zeros, with the values added at [key]"""
+    out = np.zeros(shape, values.dtype)
+    Patch(key, values).add_to(out)
+    return out
+
+
+@scatter.grad("values")
+def _(grad: Array, key: list[Any]) -> Array:
+    return grad[tuple(key)]
+
+
+@op
+def put(x: Array, values: Array, *key: Any) -> Array:
+    """A copy of x after x[key] = values"""
+    out = np.array(x)
+    out[key] = values
+    return out
+
+
+@put.grad("x")
+def _(grad: Array, key: list[Any]) -> Array:
+    return put(grad, 0, *key)
+
+
+@put.grad("values")
+def _(grad: Array, x_shape: Shape, values_shape: Shape, key: list[Any]) -> Array:
+    part = grad[tuple(key)]
+    if any(hasattr(entry, "dtype") and entry.dtype != bool for entry in key):
+        part = masked(part, last_writes(x_shape, *key))
+    return sum_to(part, values_shape)
+
+
+@op
+def last_writes(shape: Shape, *key: Any) -> Array:
+    """Which of the writes to [key] stay. Where an index repeats, only the last one does."""
+    writer = np.empty(shape, np.intp)
+    selected = np.shape(writer[key])
+    writer[key] = writes = np.arange(math.prod(selected)).reshape(selected)
+    return writer[key] == writes

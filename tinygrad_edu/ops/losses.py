@@ -1,0 +1,96 @@
+"""Losses, each in one node. `reduction` is "mean", "sum" or "none"."""
+
+import numpy as np
+
+from ..engine import Array, add_up, op
+from .activations import log_softmax, sigmoid
+
+
+def reduced(losses: Array, reduction: str) -> Array:
+    if reduction == "none":
+        return losses
+    return add_up(losses, None) / losses.size if reduction == "mean" else add_up(losses, None)
+
+
+def each(grad: Array, count: int, reduction: str) -> Array:
+    """The gradient of each of the `count` losses that were reduced."""
+    return grad / count if reduction == "mean" else grad
+
+
+@op
+def mse_loss(y: Array, target: Array, reduction: str) -> Array:
+    """(y − t)²"""
+    error = y - target
+    return reduced(error * error, reduction)
+
+
+@mse_loss.grad("y")
+def _(grad: Array, y: Array, target: Array, reduction: str) -> Array:
+    return 2 * each(grad, y.size, reduction) * (y - target)
+
+
+@mse_loss.grad("target")
+def _(grad: Array, y: Array, target: Array, reduction: str) -> Array:
+    return 2 * each(grad, y.size, reduction) * (target - y)
+
+
+def floored_logs(p: Array) -> tuple[Array, Array]:
+    """log p and log(1 − p), no lower than −100, so that a certain mistake has a finite loss."""
+    return np.maximum(np.log(p), -100), np.maximum(np.log1p(-p), -100)
+
+
+@op
+def binary_cross_entropy(p: Array, target: Array, reduction: str) -> Array:
+    """−[t log p + (1 − t) log(1 − p)]"""
+    log_p, log_not_p = floored_logs(p)
+    return reduced((target - 1) * log_not_p - target * log_p, reduction)
+
+
+@binary_cross_entropy.grad("p")
+def _(grad: Array, p: Array, target: Array, reduction: str) -> Array:
+    return each(grad, p.size, reduction) * (p - target) / np.maximum(p * (1 - p), 1e-12)
+
+
+@binary_cross_entropy.grad("target")
+def _(grad: Array, p: Array, reduction: str) -> Array:
+    log_p, log_not_p = floored_logs(p)
+    return each(grad, p.size, reduction) * (log_not_p - log_p)
+
+
+@op
+def binary_cross_entropy_with_logits(z: Array, target: Array, reduction: str) -> Array:
+    """The binary cross-entropy of σ(z), which is log(1 + eᶻ) − t z"""
+    return reduced(np.maximum(z, 0) - z * target + np.log1p(np.exp(-np.abs(z))), reduction)
+
+
+@binary_cross_entropy_with_logits.grad("z")
+def _(grad: Array, z: Array, target: Array, reduction: str) -> Array:
+    return each(grad, z.size, reduction) * (sigmoid(z) - target)
+
+
+@binary_cross_entropy_with_logits.grad("target")
+def _(grad: Array, z: Array, reduction: str) -> Array:
+    return -each(grad, z.size, reduction) * z
+
+
+@op
+def one_hot(labels: Array, classes: int) -> Array:
+    """For each label, a row that is true at that class"""
+    return labels[..., None] == np.arange(classes)
+
+
+@op
+def cross_entropy(z: Array, labels: Array, reduction: str, *, log_p: Array) -> Array:
+    """−log softmax(z) at each row's label"""
+    return reduced(-log_p[np.arange(labels.size), labels], reduction)
+
+
+@cross_entropy.term
+def log_p(z: Array) -> Array:
+    return log_softmax(z, 1)
+
+
+@cross_entropy.grad("z")
+def _(grad: Array, log_p: Array, labels: Array, reduction: str) -> Array:
+    weight = grad[:, None] if reduction == "none" else each(grad, labels.size, reduction)
+    return weight * (np.exp(log_p) - one_hot(labels, log_p.shape[1]))

@@ -1,0 +1,119 @@
+"""Matrix products."""
+
+import math
+import string
+
+import numpy as np
+
+from ..engine import Array, InputError, Shape, op
+from .reductions import sum_to
+
+
+def rows(x: Array) -> Array:
+    """x as a matrix with one row for each vector along its last axis."""
+    return x if x.ndim == 2 else x.reshape((math.prod(x.shape[:-1]), x.shape[-1]))
+
+
+@op
+def matmul(a: Array, b: Array) -> Array:
+    """The product of matrices, vectors, or batches of matrices"""
+    try:
+        if a.ndim > 2 and b.ndim == 2:  # one large product is faster than a batch of small ones
+            return (rows(a) @ b).reshape((*a.shape[:-1], b.shape[1]))
+        return a @ b
+    except ValueError:
+        raise InputError(
+            f"Shapes {a.shape} and {b.shape} cannot be multiplied as matrices: (n, k) @ (k, m) "
+            "needs the same k on both sides, and any batch sizes before those must broadcast. "
+            "Transpose or reshape one of them, or use * for the elementwise product."
+        ) from None
+
+
+@matmul.grad("a")
+def _(grad: Array, a_shape: Shape, b: Array) -> Array:
+    if b.ndim == 1:
+        return sum_to(grad[..., None] * b, a_shape)
+    if b.ndim == 2:
+        return grad @ b.T if grad.ndim <= 2 else matmul(grad, b.T)
+    if len(a_shape) == 1:
+        return sum_to((b @ grad[..., None])[..., 0], a_shape)
+    return grad @ b.mT
+
+
+@matmul.grad("b")
+def _(grad: Array, a: Array, b_shape: Shape) -> Array:
+    if a.ndim == 1:
+        return grad * a if len(b_shape) == 1 else a[:, None] * grad[..., None, :]
+    if len(b_shape) == 1:
+        return rows(a).T @ (grad if grad.ndim == 1 else grad.reshape((-1,)))
+    if len(b_shape) == 2:
+        return rows(a).T @ rows(grad)
+    return a.mT @ grad
+
+
+@op
+def linear(x: Array, weight: Array, bias: Array) -> Array:
+    """x Wᵀ + b, in one node because every layer does it. The bias may be None."""
+    out = rows(x) @ weight.T
+    if bias is not None:
+        out += bias
+    return out if x.ndim == 2 else out.reshape((*x.shape[:-1], weight.shape[0]))
+
+
+@linear.grad("x")
+def _(grad: Array, weight: Array) -> Array:
+    return grad @ weight if grad.ndim <= 2 else matmul(grad, weight)
+
+
+@linear.grad("weight")
+def _(grad: Array, x: Array) -> Array:
+    return rows(grad).T @ rows(x)
+
+
+@linear.grad("bias")
+def _(grad: Array) -> Array:
+    return grad
+
+
+@op
+def einsum(equation: str, *operands: Array) -> Array:
+    """Sums of products, for an equation in full: with "->" and without "..." (`spell_out`)."""
+    worth_planning = len(operands) > 1 and max(each.size for each in operands) > 1024
+    out = np.einsum(equation, *operands, optimize=worth_planning)
+    return out.copy() if len(operands) == 1 else out  # NumPy may return a view
+
+
+@einsum.grad("operands")
+def _(grad: Array, equation: str, operands: list[Array], position: int) -> Array:
+    inputs, output = equation.split("->")
+    others = list(zip(inputs.split(","), operands))
+    letters, operand = others.pop(position)
+    spare = (letter for letter in string.ascii_letters if letter not in equation)
+    result = ""
+    for letter, size in zip(letters, operand.shape):
+        if letter in result:  # a diagonal: tie a new letter to the repeated one
+            others.append((letter + (letter := next(spare)), np.eye(size, dtype=grad.dtype)))
+        elif size == 1:  # it may have been broadcast, and then its uses add up
+            others.append((letter := next(spare), np.ones(1, grad.dtype)))
+        elif letter not in output:  # summed over, perhaps in this operand alone
+            others.append((letter, np.ones(size, grad.dtype)))
+        result += letter
+    sources = ",".join([output, *(each for each, _ in others)])
+    return einsum(f"{sources}->{result}", grad, *(each for _, each in others))
+
+
+def spell_out(equation: str, shapes: list[Shape]) -> str:
+    """An einsum equation with letters in place of "...", and with its output named."""
+    inputs, arrow, output = equation.replace(" ", "").partition("->")
+    terms = inputs.split(",")
+    if len(terms) != len(shapes):
+        raise InputError(f"'{equation}' is for {len(terms)} operands, but got {len(shapes)}.")
+    hidden = [
+        len(shape) - len(term) + 3 if "..." in term else 0 for term, shape in zip(terms, shapes)
+    ]
+    spare = "".join(letter for letter in string.ascii_letters if letter not in equation)
+    batch = spare[: max(hidden)]
+    if not arrow:
+        output = "..." + "".join(sorted(c for c in inputs if c.isalpha() and inputs.count(c) == 1))
+    terms = [term.replace("...", batch[len(batch) - n :]) for term, n in zip(terms, hidden)]
+    return f"{','.join(terms)}->{output.replace('...', batch)}"

@@ -1,0 +1,115 @@
+"""Ops that combine the elements along axes. `axes` is a tuple, or None for all of them."""
+
+import math
+
+import numpy as np
+
+from ..engine import Array, Shape, add_up, op
+from ..engine.gradient import broadcast_axes
+from .selection import masked
+from .shapes import concatenate, spread
+
+Axes = Shape | None
+
+
+def with_axes(reduced: Array, shape: Shape, axes: Axes) -> Array:
+    """A reduced array with its lost axes back at size 1, so that it broadcasts against `shape`."""
+    if axes is None or reduced.ndim == len(shape):
+        return reduced
+    kept = list(shape)
+    for axis in axes:
+        kept[axis] = 1
+    return reduced.reshape(tuple(kept))
+
+
+def count(shape: Shape, axes: Axes) -> int:
+    """How many elements go into each result."""
+    return math.prod(shape if axes is None else [shape[axis] for axis in axes])
+
+
+def sum_to(x: Array, shape: Shape) -> Array:
+    """Undo a broadcast that the shapes of an op's inputs and result do not show."""
+    return x if x.shape == shape else add_up(x, broadcast_axes(shape, x.shape)).reshape(shape)
+
+
+def largest(x: Array, axis: int) -> Array:
+    """The maximum along an axis, which is kept."""
+    return x.max(axis=axis, keepdims=True, initial=-np.inf)
+
+
+@op
+def sum(x: Array, axes: Axes, keepdims: bool) -> Array:
+    """Σ x"""
+    return add_up(x, axes, keepdims)
+
+
+@sum.grad("x")
+def _(grad: Array, x_shape: Shape, axes: Axes) -> Array:
+    return spread(with_axes(grad, x_shape, axes), x_shape)
+
+
+@op
+def mean(x: Array, axes: Axes, keepdims: bool) -> Array:
+    """Σ x / n"""
+    if x.dtype == np.float16:  # the sum could overflow
+        return x.mean(axis=axes, keepdims=keepdims)
+    return add_up(x, axes, keepdims) / count(x.shape, axes)
+
+
+@mean.grad("x")
+def _(grad: Array, x_shape: Shape, axes: Axes) -> Array:
+    return spread(with_axes(grad, x_shape, axes) / count(x_shape, axes), x_shape)
+
+
+@op
+def amax(x: Array, axes: Axes, keepdims: bool) -> Array:
+    """The largest element. Ties share the gradient."""
+    return x.max(axis=axes, keepdims=keepdims)
+
+
+@op
+def amin(x: Array, axes: Axes, keepdims: bool) -> Array:
+    """The smallest element. Ties share the gradient."""
+    return x.min(axis=axes, keepdims=keepdims)
+
+
+@amax.grad("x")
+@amin.grad("x")
+def _(grad: Array, x: Array, out: Array, axes: Axes) -> Array:
+    winners = (x == with_axes(out, x.shape, axes)) | np.isnan(x)
+    ties = winners.sum(axis=axes, keepdims=True).astype(grad.dtype)
+    return masked(with_axes(grad, x.shape, axes) / ties, winners)
+
+
+@op
+def cumsum(x: Array, axis: int) -> Array:
+    """The running sum along an axis"""
+    return np.cumsum(x, axis)
+
+
+@cumsum.grad("x")
+def _(grad: Array, axis: int) -> Array:
+    return np.flip(np.cumsum(np.flip(grad, axis), axis), axis)
+
+
+@op
+def prod(x: Array) -> Array:
+    """Π x along the last axis"""
+    return x.prod(axis=-1)
+
+
+@prod.grad("x")
+def _(grad: Array, x: Array) -> Array:
+    # Each slope is the product of the other factors. out / x would fail at zeros.
+    return grad[..., None] * product_before(x) * product_before(x[..., ::-1])[..., ::-1]
+
+
+def product_before(x: Array) -> Array:
+    """For each element, the product of those before it on the last axis, in log n doublings."""
+    last = x.ndim - 1
+    x = concatenate(last, np.ones_like(x[..., :1]), x[..., :-1])
+    reach = 1
+    while reach < x.shape[-1]:
+        x = concatenate(last, x[..., :reach], x[..., reach:] * x[..., :-reach])
+        reach *= 2
+    return x

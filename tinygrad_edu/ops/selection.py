@@ -1,0 +1,94 @@
+"""Ops that choose between values. They select and never multiply by a mask, as ∞ · 0 is NaN."""
+
+import numpy as np
+
+from ..engine import Array, op
+
+SAME_BITS = {np.dtype(f"f{size}"): np.dtype(f"i{size}") for size in (2, 4, 8)}
+
+
+@op
+def masked(x: Array, keep: Array) -> Array:
+    """x where `keep` is true, and 0 elsewhere"""
+    if type(x) is np.ndarray and x.size > 256 and x.dtype in SAME_BITS:
+        # np.where branches on each element. Multiplying the bits by 0 or 1 is exact and far faster.
+        return (x.view(SAME_BITS[x.dtype]) * keep).view(x.dtype)
+    return np.where(keep, x, 0)
+
+
+@masked.grad("x")
+def _(grad: Array, keep: Array) -> Array:
+    return masked(grad, keep)
+
+
+@op
+def where(condition: Array, a: Array, b: Array) -> Array:
+    """a where the condition is true, and b elsewhere"""
+    return np.where(condition, a, b)
+
+
+@where.grad("a")
+def _(grad: Array, condition: Array) -> Array:
+    return masked(grad, condition)
+
+
+@where.grad("b")
+def _(grad: Array, condition: Array) -> Array:
+    return masked(grad, np.logical_not(condition))
+
+
+def winners_share(grad: Array, wins: Array, ties: Array) -> Array:
+    return masked(grad, wins) + masked(grad, ties) / 2
+
+
+@op
+def maximum(a: Array, b: Array) -> Array:
+    """The larger of a and b. A tie splits the gradient."""
+    return np.maximum(a, b)
+
+
+@maximum.grad("a")
+def _(grad: Array, a: Array, b: Array) -> Array:
+    return winners_share(grad, a > b, a == b)
+
+
+@maximum.grad("b")
+def _(grad: Array, a: Array, b: Array) -> Array:
+    return winners_share(grad, b > a, a == b)
+
+
+@op
+def minimum(a: Array, b: Array) -> Array:
+    """The smaller of a and b. A tie splits the gradient."""
+    return np.minimum(a, b)
+
+
+@minimum.grad("a")
+def _(grad: Array, a: Array, b: Array) -> Array:
+    return winners_share(grad, a < b, a == b)
+
+
+@minimum.grad("b")
+def _(grad: Array, a: Array, b: Array) -> Array:
+    return winners_share(grad, b < a, a == b)
+
+
+@op
+def clip(x: Array, low: Array, high: Array) -> Array:
+    """x, limited to the range from low to high. At a limit itself the gradient goes to x."""
+    return np.clip(x, low, high)
+
+
+@clip.grad("x")
+def _(grad: Array, x: Array, low: Array, high: Array) -> Array:
+    return masked(grad, (x >= low) & (x <= high))
+
+
+@clip.grad("low")
+def _(grad: Array, x: Array, low: Array, high: Array) -> Array:
+    return masked(grad, (x < low) & (low < high))
+
+
+@clip.grad("high")
+def _(grad: Array, x: Array, low: Array, high: Array) -> Array:
+    return masked(grad, (x > high) | (high < low))

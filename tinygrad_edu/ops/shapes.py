@@ -1,0 +1,98 @@
+"""Ops that move, repeat or convert values without changing them."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from ..engine import Array, Shape, op, view_op
+
+
+@view_op
+def reshape(x: Array, shape: Shape) -> Array:
+    """The same elements in the same order, in another shape"""
+    return x.reshape(shape)
+
+
+@reshape.grad("x")
+def _(grad: Array, x_shape: Shape) -> Array:
+    return grad.reshape(x_shape)
+
+
+@view_op
+def transpose(x: Array, axes: Shape) -> Array:
+    """x with its axes in the given order, counted from 0"""
+    return x.transpose(axes)
+
+
+@transpose.grad("x")
+def _(grad: Array, axes: Shape) -> Array:
+    return grad.transpose(tuple(map(axes.index, range(len(axes)))))
+
+
+@view_op
+def broadcast_to(x: Array, shape: Shape) -> Array:
+    """x repeated to fill a shape, as a read-only view"""
+    return np.broadcast_to(x, shape)
+
+
+@op
+def spread(x: Array, shape: Shape) -> Array:
+    """x repeated to fill a shape, in new memory"""
+    out = np.empty(shape, x.dtype)
+    out[...] = x
+    return out
+
+
+@op
+def cast(x: Array, dtype: Any) -> Array:
+    """x in another dtype"""
+    return x.astype(dtype)
+
+
+@op
+def copy(x: Array, order: Any) -> Array:
+    """x in new memory, laid out as it is ("K") or row by row ("C")"""
+    return x.copy(order)
+
+
+@op
+def assign(x: Array) -> Array:
+    """x, as the new contents of a tensor that was changed in place"""
+    return x.copy()
+
+
+@broadcast_to.grad("x")
+@spread.grad("x")
+@cast.grad("x")
+@copy.grad("x")
+@assign.grad("x")
+def _(grad: Array) -> Array:
+    return grad  # the engine sums over the repeats and restores the dtype
+
+
+@op
+def concatenate(axis: int, *pieces: Array) -> Array:
+    """The pieces end to end along an axis, counted from 0"""
+    return np.concatenate(pieces, axis)
+
+
+@concatenate.term
+def starts(axis: int, pieces_shape: list[Shape]) -> list[int]:
+    return [0, *itertools.accumulate(shape[axis] for shape in pieces_shape)]
+
+
+@concatenate.grad("pieces")
+def _(grad: Array, axis: int, starts: list[int], position: int) -> Array:
+    return grad[(slice(None),) * axis + (slice(starts[position], starts[position + 1]),)]
+
+
+@op
+def stack(axis: int, *pieces: Array) -> Array:
+    """The pieces side by side along a new axis, counted from 0"""
+    return np.stack(pieces, axis)
+
+
+@stack.grad("pieces")
+def _(grad: Array, axis: int, position: int) -> Array:
+    return grad[(slice(None),) * axis + (position,)]

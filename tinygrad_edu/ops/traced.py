@@ -1,0 +1,110 @@
+"""Derivatives of any order: rules run on values that act like arrays and record what happens."""
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from .. import ops
+from ..engine import Array, Edge, Node, Shape, Value, wrap
+from . import numpy_functions
+
+
+def method(function: Any) -> Any:
+    return lambda self, *args, **kwargs: function(self, *args, **kwargs)
+
+
+class Traced(Value, NDArrayOperatorsMixin):
+    """A recorded value with an array's interface, where a Tensor has PyTorch's."""
+
+    def __array_ufunc__(self, ufunc: Any, how: str, *args: Any, **kwargs: Any) -> Any:
+        if how != "__call__" or kwargs:
+            raise TypeError(f"{ufunc.__name__} is recorded only as a plain call, never in place.")
+        return numpy_functions.call(ufunc, args, {})
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return numpy_functions.call(function, args, kwargs)
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("turning a value into a plain array or number would cut the graph.")
+
+    __float__ = __array__
+    # `a += b` gives the name a new value, as it does for numbers.
+    __iadd__, __isub__ = method(np.add), method(np.subtract)
+    __imul__, __itruediv__ = method(np.multiply), method(np.divide)
+
+    sum, mean, prod, max, min = map(method, (np.sum, np.mean, np.prod, np.max, np.min))
+    var, std, cumsum, dot, clip = map(method, (np.var, np.std, np.cumsum, np.dot, np.clip))
+    squeeze, swapaxes, repeat, copy = map(method, (np.squeeze, np.swapaxes, np.repeat, np.copy))
+    argmax, argmin, any, all = map(method, (np.argmax, np.argmin, np.any, np.all))
+    ravel = flatten = method(np.ravel)
+    T, mT = property(np.transpose), property(np.matrix_transpose)
+
+    @property
+    def shape(self) -> Shape:
+        return self._array.shape
+
+    @property
+    def ndim(self) -> int:
+        return self._array.ndim
+
+    @property
+    def size(self) -> int:
+        return self._array.size
+
+    @property
+    def dtype(self) -> Any:
+        return self._array.dtype
+
+    def reshape(self, *shape: Any) -> Array:
+        return ops.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Array:
+        return numpy_functions.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def astype(self, dtype: Any) -> Array:
+        return ops.cast(self, dtype) if np.dtype(dtype).kind == "f" else self._array.astype(dtype)
+
+    def __getitem__(self, key: Any) -> Array:
+        entries = key if isinstance(key, tuple) else (key,)
+        return ops.index(self, *(np.array(e) if isinstance(e, list) else e for e in entries))
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[i] for i in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self._array)
+
+
+Traced._result_class = Traced
+
+
+def at_node(cls: type[Any], array: Any, node: Node) -> Any:
+    """A value that stands at a node of an existing graph."""
+    value = wrap(cls, array, node.memory)
+    value._node, value._tracked = node, True
+    return value
+
+
+def recast(cls: type[Any], value: Array) -> Any:
+    """An array or a recorded value as an instance of `cls`, with the same history."""
+    if not isinstance(value, Value):
+        return wrap(cls, np.asarray(value))
+    if value._view is not None:
+        value._follow_base()
+    if value._tracked:
+        return at_node(cls, value._array, value._source())
+    return wrap(cls, value._array, value._memory)
+
+
+def lift(node: Node, edges: list[Edge], grad: Array) -> list[Any]:
+    """A node's values, joined to the graph, so that its rules can be differentiated in turn."""
+    values = list(node.saved_values(edges))
+    for position, source, _ in node.edges:
+        values[position] = at_node(Traced, values[position], source)
+    values[-1] = at_node(Traced, values[-1], node)
+    return [*values, grad if type(grad) is Traced else recast(Traced, grad)]

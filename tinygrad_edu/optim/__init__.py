@@ -1,0 +1,3 @@
+"""Optimizers, which move parameters against their gradients, and learning rate schedules."""
+
+from .sgd import SGD

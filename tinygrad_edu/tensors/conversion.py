@@ -1,0 +1,144 @@
+"""Turning a tensor into another dtype, into Python's numbers, or into NumPy's arrays."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine import InputError, Value, grad_mode
+from ..ops import numpy_functions
+from ..ops.traced import Traced, recast
+from . import dtypes
+from .arguments import axis_of, promote
+from .base import TensorBase, converted, new
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+
+@overload
+def size(self: Tensor, dim: None = None) -> dtypes.Size: ...
+@overload
+def size(self: Tensor, dim: int) -> int: ...
+def size(self: Tensor, dim: int | None = None) -> Any:
+    """The shape, or the size of one dimension."""
+    return self.shape if dim is None else self._array.shape[axis_of(dim, self._array.ndim)]
+
+
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return input._array.size
+
+
+def is_tensor(obj: object) -> bool:
+    """Whether this is a Tensor."""
+    return isinstance(obj, TensorBase)
+
+
+def item(self: Tensor) -> Any:
+    """The only element, as a Python number."""
+    if self._array.size != 1:
+        raise InputError(
+            f"A tensor of shape {self._array.shape} is not one number or truth value. Pick an "
+            "element, combine them with sum(), any() or all(), or use tolist()."
+        )
+    return self._array.item()
+
+
+def as_index(self: Tensor) -> int:
+    if self._array.size != 1 or self._array.dtype.kind == "f":
+        raise TypeError("Only a tensor of one whole number can serve as an index or a size.")
+    return int(self._array.item())
+
+
+def requested_dtype(args: tuple[Any, ...], device: Any, dtype: Any) -> Any:
+    """The dtype, if any, among the arguments of a `to(...)`, once their device is checked."""
+    for arg in args:
+        if isinstance(arg, str | dtypes.device):
+            device = arg
+        elif isinstance(arg, int) and not isinstance(arg, bool):
+            device = f"cuda:{arg}"
+        elif arg is not None and not isinstance(arg, bool):
+            dtype = arg.dtype if isinstance(arg, TensorBase) else arg
+    dtypes.check_device(device)
+    return dtype
+
+
+def to(
+    self: Tensor,
+    *args: Any,
+    device: Any = None,
+    dtype: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+) -> Tensor:
+    """In another dtype, or that of another tensor. The only device is "cpu"."""
+    result = converted(self, requested_dtype(args, device, dtype))
+    return result.clone() if copy and result is self else result
+
+
+def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """In another dtype; with no argument, the name of its own, such as "torch.FloatTensor"."""
+    names = {f"torch.{each.title}Tensor": each for each in dtypes.dtype.known.values()}
+    if dtype is None:
+        return f"torch.{self.dtype.title}Tensor"
+    if dtype is TensorBase._result_class:
+        dtype = dtypes.get_default_dtype()
+    return converted(self, names.get(dtype, dtype))
+
+
+def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
+    """An array that shares this tensor's memory."""
+    if self.requires_grad and grad_mode.enabled and not force:
+        raise InputError(
+            "Can't call numpy() on Tensor that requires grad, because the array would be cut off "
+            "from the graph. Use tensor.detach().numpy() instead."
+        )
+    self._memory.note_export(self._array)
+    return self._array.view()
+
+
+def as_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    return np.array(numpy(self), dtype, copy=copy)
+
+
+def each_tensor(function: Any, data: Any) -> Any:
+    """The data with a function applied to every recorded value in it, however it is nested."""
+    if isinstance(data, dict):
+        return {key: each_tensor(function, value) for key, value in data.items()}
+    if type(data) in (list, tuple):
+        return type(data)([each_tensor(function, value) for value in data])
+    return function(data) if isinstance(data, Value) else data
+
+
+def any_tracked(data: Any) -> bool:
+    found: list[Tensor] = []
+    each_tensor(found.append, data)
+    return grad_mode.enabled and any(recast(Traced, value)._tracked for value in found)
+
+
+def array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """A NumPy function keeps NumPy's meaning. It stays in the graph if there is one, or refuses."""
+    if not any_tracked((args, kwargs)):
+        return function(*each_tensor(numpy, args), **each_tensor(numpy, kwargs))
+    args, kwargs = each_tensor(lambda value: recast(Traced, value), (args, kwargs))
+    result = numpy_functions.call(function, args, kwargs)
+    return each_tensor(lambda value: recast(TensorBase._result_class, value).clone(), result)
+
+
+def array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **kwargs: Any) -> Any:
+    """`np.sin(tensor)` and `array * tensor` give a Tensor."""
+    if how != "__call__" or kwargs or ufunc.nout > 1:
+        written = [*kwargs.get("out", ()), *args[: how == "at"]]
+        result = array_function(self, getattr(ufunc, how), None, args, kwargs)
+        for target in filter(is_tensor, written):
+            target._memory.note_write()
+        return result
+    if len(args) == 2:
+        args = tuple(promote(*args, fractional=ufunc is np.divide))
+    if any_tracked(args):
+        result = numpy_functions.call(ufunc, args, {})
+        return result if isinstance(result, Value) else new(result)
+    return new(ufunc(*map(numpy_functions.plain, args)))

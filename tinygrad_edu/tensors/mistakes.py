@@ -1,0 +1,18 @@
+"""Warnings about code that runs, but is almost surely not what its author meant."""
+
+import sys
+import warnings
+from types import FrameType
+
+
+class MistakeWarning(UserWarning):
+    """A likely mistake. Silence with `warnings.simplefilter("ignore", tg.MistakeWarning)`."""
+
+
+def warn(message: str) -> None:
+    """Warn at the learner's line: the nearest caller outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("tinygrad_edu."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, MistakeWarning, stacklevel=level)

@@ -1,0 +1,59 @@
+"""What all the public functions on tensors have in common."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from ..engine import StandIn, Value
+from ..ops.traced import Traced, recast
+from .base import TensorBase, as_tensor
+from .writing import write_out
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
+
+
+def public(function: Function) -> Function:
+    """Add `out=`, `axis=` and `keepdims=`, accept other data than tensors, and label the node."""
+    name = function.__name__
+    takes_tensor = function.__code__.co_varnames[0] == "input"
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            if (out := kwargs.pop("out", None)) is not None:
+                return write_out(out, call(*args, **kwargs))
+            if "axis" in kwargs or "keepdims" in kwargs:
+                kwargs = {NUMPY_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
+        if takes_tensor and args and not isinstance(args[0], TensorBase):
+            return on_other_data(function, args, kwargs)
+        result = function(*args, **kwargs)
+        first = result[0] if isinstance(result, tuple) and result else result
+        node = getattr(first, "_node", None)
+        if node and node.op and first is not (args[0] if args else kwargs.get("input")):
+            node.label = name
+        return result
+
+    return cast(Function, call)
+
+
+def on_other_data(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Call a function on arrays, as a gradient rule does, and answer in kind."""
+    given = [*args, *kwargs.values()]
+    if any(isinstance(arg, StandIn) for arg in given):
+        return function(*args, **kwargs)
+    among_tensors = any(isinstance(arg, TensorBase) for arg in given)
+    first, *rest = [
+        recast(TensorBase._result_class, arg) if isinstance(arg, Traced) else arg for arg in args
+    ]
+    if not (isinstance(first, int | float) and any(isinstance(arg, Value) for arg in given)):
+        first = as_tensor(first)
+    result = function(first, *rest, **kwargs)
+    if isinstance(result, Value) and not among_tensors:
+        if any(isinstance(arg, Traced) for arg in given):
+            return recast(Traced, result)
+        if isinstance(args[0], np.ndarray | np.generic):
+            return result._array
+    return result

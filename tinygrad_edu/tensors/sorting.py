@@ -1,0 +1,153 @@
+"""Functions that rank elements: they find positions in NumPy, then gather the values there."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine import InputError, Value
+from .arguments import axis_of
+from .base import new
+from .indexing import take_along
+from .pointwise import maximum, minimum
+from .public import public
+from .reductions import amax, amin
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+
+class Ranked(NamedTuple):
+    """Values, and the positions at which they were found."""
+
+    values: Tensor
+    indices: Tensor
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        return f"torch.return_types.{name}(\nvalues={self.values!r},\nindices={self.indices!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return named, (type(self).__name__, *self)
+
+
+KINDS = {name: type(name, (Ranked,), {}) for name in ("max", "min", "sort", "topk")}
+
+
+def named(name: str, values: Tensor, indices: Tensor) -> Ranked:
+    result: Ranked = KINDS[name](values, indices)
+    return result
+
+
+def ranked(name: str, input: Tensor, dim: int, positions: NDArray[Any], keep: bool) -> Ranked:
+    if input.ndim == 0:
+        return named(name, input.clone(), new(0))
+    axis = axis_of(dim, input.ndim)
+    values = take_along(input, axis, positions, keep)
+    return named(name, values, new(np.array(positions if keep else positions.squeeze(axis))))
+
+
+def position_of(find: Any, input: Tensor, dim: int | None, keepdim: bool) -> NDArray[Any]:
+    axis = None if dim is None else axis_of(dim, input.ndim)
+    try:
+        return np.asarray(find(input._array, axis if input.ndim else None, keepdims=keepdim))
+    except ValueError:
+        raise InputError(f"There is no element to pick in shape {input._array.shape}.") from None
+
+
+@public
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first largest element."""
+    return new(position_of(np.ndarray.argmax, input, dim, keepdim))
+
+
+@public
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first smallest element."""
+    return new(position_of(np.ndarray.argmin, input, dim, keepdim))
+
+
+@overload
+def max(input: Tensor, dim: Tensor | None = None) -> Tensor: ...
+@overload
+def max(input: Tensor, dim: int, keepdim: bool = False) -> Ranked: ...
+@public
+def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The largest element; along `dim`, the values and their indices; with a tensor, `maximum`.
+
+    >>> tg.tensor([[1, 5], [7, 3]]).max(dim=1).indices
+    tensor([1, 0])
+    """
+    if dim is None or isinstance(dim, Value):
+        return amax(input, None, keepdim) if dim is None else maximum(input, dim)
+    return ranked("max", input, dim, position_of(np.ndarray.argmax, input, dim, True), keepdim)
+
+
+@overload
+def min(input: Tensor, dim: Tensor | None = None) -> Tensor: ...
+@overload
+def min(input: Tensor, dim: int, keepdim: bool = False) -> Ranked: ...
+@public
+def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The smallest element; along `dim`, the values and their indices; with a tensor, `minimum`."""
+    if dim is None or isinstance(dim, Value):
+        return amin(input, None, keepdim) if dim is None else minimum(input, dim)
+    return ranked("min", input, dim, position_of(np.ndarray.argmin, input, dim, True), keepdim)
+
+
+def order(input: Tensor, dim: int, descending: bool) -> NDArray[Any]:
+    """The positions in sorted order. Equal elements keep theirs, and NaN counts as largest."""
+    x, axis = np.atleast_1d(input._array), axis_of(dim, input.ndim)
+    if not descending:
+        return np.argsort(x, axis, stable=True)
+    from_the_end = np.flip(np.argsort(np.flip(x, axis), axis, stable=True), axis)
+    return np.asarray(x.shape[axis] - 1 - from_the_end)
+
+
+@public
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+    """The positions that would sort the elements. The order is always stable."""
+    return new(order(input, dim, descending).reshape(input.shape))
+
+
+@public
+def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Ranked:
+    """The sorted values and where they came from. The order is always stable."""
+    return ranked("sort", input, dim, order(input, dim, descending), True)
+
+
+@public
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Ranked:
+    """The k largest or smallest values and their positions, always in order."""
+    positions = order(input, dim, largest)
+    if not 0 <= k <= positions.shape[dim]:
+        raise InputError(f"topk cannot pick {k} out of {positions.shape[dim]} elements.")
+    return ranked("topk", input, dim, positions.take(range(k), dim), True)
+
+
+@public
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """The distinct elements, or slices along `dim`, in order. No gradient flows through this."""
+    axis = None if dim is None else axis_of(dim, input.ndim)
+    options: Any = {"return_inverse": return_inverse, "return_counts": return_counts}
+    found = np.unique(input._array, axis=axis, equal_nan=False, **options)
+    if not isinstance(found, tuple):
+        return new(found)
+    values, *more = found
+    if return_inverse:
+        more[0] = more[0].reshape(input.shape if dim is None else -1)
+    return new(values), *map(new, more)
+
+
+@public
+def bincount(input: Tensor, *, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2, ... occurs."""
+    return new(np.bincount(input._array, minlength=minlength))

@@ -1,0 +1,400 @@
+"""`Tensor`: its operators, and the list of its methods, which the topic files define."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from .. import ops
+from ..engine import Value, wrap
+from . import (
+    comparisons,
+    conversion,
+    creation,
+    dtypes,
+    gradients,
+    indexing,
+    matrices,
+    pieces,
+    pointwise,
+    printing,
+    random,
+    reductions,
+    shapes,
+    sorting,
+    writing,
+)
+from .arguments import Operand, pair
+from .base import TensorBase, converted
+from .writing import in_place, reshaping_in_place
+
+
+def reflected(function: Callable[..., Tensor]) -> Callable[[Tensor, Operand], Tensor]:
+    """The operator for `number - tensor`, from the function for `tensor - number`."""
+    return lambda self, other: function(other, self)
+
+
+def conversion_to(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
+    return lambda self: converted(self, dtype.dtype)
+
+
+class Tensor(TensorBase):
+    """An array that records how it was computed, so that `backward()` can differentiate it.
+
+    >>> w = tg.tensor([1.0, 2.0], requires_grad=True)
+    >>> (w * w).sum().backward()
+    >>> w.grad
+    tensor([2., 4.])
+
+    Make one with `tensor(data)`. `Tensor(data)` and `Tensor(rows, columns)` always give floats.
+    """
+
+    def __new__(
+        cls, *args: Any, dtype: Any = None, device: Any = None, requires_grad: builtins.bool = False
+    ) -> Self:
+        dtypes.check_device(device)
+        made = creation.from_sizes_or_data(args, dtype or dtypes.get_default_dtype())
+        self = wrap(cls, made._array, made._memory)
+        if made._tracked:
+            self._node, self._tracked, self._view = made._node, True, made._view
+        return self.requires_grad_() if requires_grad else self
+
+    def __add__(self, other: Operand) -> Tensor:
+        return ops.add(*pair(self, other))
+
+    def __sub__(self, other: Operand) -> Tensor:
+        return ops.subtract(*pair(self, other))
+
+    def __rsub__(self, other: Operand) -> Tensor:
+        return ops.subtract(*pair(self, other)[::-1])
+
+    def __mul__(self, other: Operand) -> Tensor:
+        return ops.multiply(*pair(self, other))
+
+    def __neg__(self) -> Tensor:
+        return ops.negative(self)
+
+    def __pos__(self) -> Tensor:
+        return self
+
+    def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
+        return NotImplemented if other is None or isinstance(other, str) else self.eq(other)
+
+    def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
+        return NotImplemented if other is None or isinstance(other, str) else self.ne(other)
+
+    __hash__ = Value.__hash__
+    __radd__ = __add__
+    __rmul__ = __mul__
+    __truediv__ = pointwise.divide
+    __rtruediv__ = reflected(pointwise.divide)
+    __floordiv__ = pointwise.floor_divide
+    __rfloordiv__ = reflected(pointwise.floor_divide)
+    __mod__ = pointwise.remainder
+    __rmod__ = reflected(pointwise.remainder)
+    __pow__ = pointwise.pow
+    __rpow__ = reflected(pointwise.pow)
+    __matmul__ = matrices.product
+    __rmatmul__ = reflected(matrices.product)
+    __abs__ = pointwise.abs
+    __lt__ = comparisons.lt
+    __le__ = comparisons.le
+    __gt__ = comparisons.gt
+    __ge__ = comparisons.ge
+    __and__ = __rand__ = comparisons.bitwise_and
+    __or__ = __ror__ = comparisons.bitwise_or
+    __xor__ = __rxor__ = comparisons.bitwise_xor
+    __invert__ = comparisons.bitwise_not
+    __iadd__ = in_place(__add__)
+    __isub__ = in_place(__sub__)
+    __imul__ = in_place(__mul__)
+    __itruediv__ = in_place(__truediv__)
+    __ifloordiv__ = in_place(__floordiv__)
+    __imod__ = in_place(__mod__)
+    __ipow__ = in_place(__pow__)
+    __iand__ = in_place(__and__)
+    __ior__ = in_place(__or__)
+    __ixor__ = in_place(__xor__)
+    __getitem__ = indexing.getitem
+    __setitem__ = indexing.setitem
+    __index__ = conversion.as_index
+    __array__ = conversion.as_array
+    __array_ufunc__ = conversion.array_ufunc
+    __array_function__ = conversion.array_function
+    __repr__ = printing.text
+
+    def __len__(self) -> builtins.int:
+        if not self._array.ndim:
+            raise TypeError("A 0-d tensor has no length and no elements to loop over; use item().")
+        return len(self._array)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (pieces.cut(self, 0, [row], "unbind")[0] for row in range(len(self)))
+
+    def __contains__(self, element: Operand) -> builtins.bool:
+        return builtins.bool((self == element).any())
+
+    def __bool__(self) -> builtins.bool:
+        return builtins.bool(self.item())
+
+    def __int__(self) -> builtins.int:
+        return builtins.int(self.item())
+
+    def __float__(self) -> builtins.float:
+        return builtins.float(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec or not self.ndim else str(self)
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        return self._array.tolist()
+
+    def dim(self) -> builtins.int:
+        """The number of dimensions."""
+        return self._array.ndim
+
+    def stride(self, dim: builtins.int | None = None) -> Any:
+        """How many elements apart in memory the neighbours along each dimension are."""
+        strides = tuple(stride // self._array.itemsize for stride in self._array.strides)
+        return strides if dim is None else strides[dim]
+
+    def is_contiguous(self) -> builtins.bool:
+        """Whether the memory is in row-by-row order."""
+        return self._array.flags.c_contiguous
+
+    def is_floating_point(self) -> builtins.bool:
+        """Whether the dtype is one of the floats."""
+        return self.dtype.is_floating_point
+
+    def element_size(self) -> builtins.int:
+        """The bytes in one element."""
+        return self._array.itemsize
+
+    def data_ptr(self) -> builtins.int:
+        """The address of the first element."""
+        return self._array.ctypes.data
+
+    def cpu(self) -> Tensor:
+        """The tensor itself, since there is no other device."""
+        return self
+
+    def cuda(self, *args: Any, **kwargs: Any) -> Tensor:
+        """An error, since there is no other device."""
+        return self.to("cuda")
+
+    def where(self, condition: Operand, other: Operand) -> Tensor:
+        """This tensor where the condition is true, and `other` elsewhere."""
+        return indexing.where(condition, self, other)
+
+    @property
+    def T(self) -> Tensor:
+        """With the order of the dimensions reversed."""
+        return shapes.permute(self, *reversed(range(self._array.ndim)))
+
+    @property
+    def mT(self) -> Tensor:
+        """With the last two dimensions swapped."""
+        return shapes.transpose(self, -2, -1)
+
+    grad_fn = property(printing.grad_fn)
+    is_cuda = False
+
+    abs = pointwise.abs
+    acos = pointwise.acos
+    add = pointwise.add
+    addcdiv = pointwise.addcdiv
+    addcmul = pointwise.addcmul
+    asin = pointwise.asin
+    atan = pointwise.atan
+    atan2 = pointwise.atan2
+    ceil = pointwise.ceil
+    clamp = pointwise.clamp
+    cos = pointwise.cos
+    cosh = pointwise.cosh
+    div = pointwise.div
+    exp = pointwise.exp
+    expm1 = pointwise.expm1
+    floor = pointwise.floor
+    lerp = pointwise.lerp
+    log = pointwise.log
+    log1p = pointwise.log1p
+    log2 = pointwise.log2
+    log10 = pointwise.log10
+    masked_fill = pointwise.masked_fill
+    maximum = pointwise.maximum
+    minimum = pointwise.minimum
+    mul = pointwise.mul
+    neg = pointwise.neg
+    pow = pointwise.pow
+    reciprocal = pointwise.reciprocal
+    relu = pointwise.relu
+    remainder = pointwise.remainder
+    round = pointwise.round
+    rsqrt = pointwise.rsqrt
+    sigmoid = pointwise.sigmoid
+    sign = pointwise.sign
+    sin = pointwise.sin
+    sinh = pointwise.sinh
+    sqrt = pointwise.sqrt
+    square = pointwise.square
+    sub = pointwise.sub
+    tan = pointwise.tan
+    tanh = pointwise.tanh
+    trunc = pointwise.trunc
+
+    allclose = comparisons.allclose
+    eq = comparisons.eq
+    equal = comparisons.equal
+    ge = comparisons.ge
+    gt = comparisons.gt
+    isclose = comparisons.isclose
+    isfinite = comparisons.isfinite
+    isinf = comparisons.isinf
+    isnan = comparisons.isnan
+    le = comparisons.le
+    logical_and = comparisons.logical_and
+    logical_not = comparisons.logical_not
+    logical_or = comparisons.logical_or
+    logical_xor = comparisons.logical_xor
+    lt = comparisons.lt
+    ne = comparisons.ne
+
+    all = reductions.all
+    amax = reductions.amax
+    amin = reductions.amin
+    any = reductions.any
+    count_nonzero = reductions.count_nonzero
+    cumprod = reductions.cumprod
+    cumsum = reductions.cumsum
+    log_softmax = reductions.log_softmax
+    logsumexp = reductions.logsumexp
+    mean = reductions.mean
+    norm = reductions.norm
+    prod = reductions.prod
+    softmax = reductions.softmax
+    std = reductions.std
+    sum = reductions.sum
+    var = reductions.var
+
+    argmax = sorting.argmax
+    argmin = sorting.argmin
+    argsort = sorting.argsort
+    bincount = sorting.bincount
+    max = sorting.max
+    min = sorting.min
+    sort = sorting.sort
+    topk = sorting.topk
+    unique = sorting.unique
+
+    gather = indexing.gather
+    index_select = indexing.index_select
+    masked_select = indexing.masked_select
+    nonzero = indexing.nonzero
+    scatter = indexing.scatter
+    scatter_add = indexing.scatter_add
+
+    clone = shapes.clone
+    contiguous = shapes.contiguous
+    diag = shapes.diag
+    expand = shapes.expand
+    expand_as = shapes.expand_as
+    flatten = shapes.flatten
+    flip = shapes.flip
+    movedim = shapes.movedim
+    permute = shapes.permute
+    repeat = shapes.repeat
+    repeat_interleave = shapes.repeat_interleave
+    reshape = shapes.reshape
+    reshape_as = shapes.reshape_as
+    roll = shapes.roll
+    squeeze = shapes.squeeze
+    t = shapes.t
+    tile = shapes.tile
+    transpose = shapes.transpose
+    tril = shapes.tril
+    triu = shapes.triu
+    unflatten = shapes.unflatten
+    unsqueeze = shapes.unsqueeze
+    view = shapes.view
+    view_as = shapes.view_as
+
+    chunk = pieces.chunk
+    split = pieces.split
+    unbind = pieces.unbind
+
+    bmm = matrices.bmm
+    dot = matrices.dot
+    matmul = matrices.matmul
+    mm = matrices.mm
+    mv = matrices.mv
+    outer = matrices.outer
+    trace = matrices.trace
+
+    backward = gradients.backward
+    register_hook = gradients.register_hook
+    retain_grad = gradients.retain_grad
+
+    item = conversion.item
+    numel = conversion.numel
+    numpy = conversion.numpy
+    size = conversion.size
+    to = conversion.to
+
+    copy_ = writing.copy_
+    fill_ = writing.fill_
+    zero_ = writing.zero_
+
+    uniform_ = random.uniform_
+
+    abs_ = in_place(abs)
+    add_ = in_place(add)
+    addcdiv_ = in_place(addcdiv)
+    addcmul_ = in_place(addcmul)
+    clamp_ = in_place(clamp)
+    cos_ = in_place(cos)
+    div_ = in_place(div)
+    exp_ = in_place(exp)
+    floor_ = in_place(floor)
+    lerp_ = in_place(lerp)
+    log_ = in_place(log)
+    masked_fill_ = in_place(masked_fill)
+    mul_ = in_place(mul)
+    neg_ = in_place(neg)
+    pow_ = in_place(pow)
+    relu_ = in_place(relu)
+    round_ = in_place(round)
+    scatter_ = in_place(scatter)
+    scatter_add_ = in_place(scatter_add)
+    sigmoid_ = in_place(sigmoid)
+    sign_ = in_place(sign)
+    sin_ = in_place(sin)
+    sqrt_ = in_place(sqrt)
+    sub_ = in_place(sub)
+    tanh_ = in_place(tanh)
+    tril_ = in_place(tril)
+    triu_ = in_place(triu)
+    squeeze_ = reshaping_in_place(squeeze)
+    t_ = reshaping_in_place(t)
+    transpose_ = reshaping_in_place(transpose)
+    unsqueeze_ = reshaping_in_place(unsqueeze)
+
+    clip, clip_, swapaxes, type_as = clamp, clamp_, transpose, to
+    nelement, ndimension, ravel, broadcast_to = numel, dim, flatten, expand
+    new_empty = new_zeros = creation.typed_like(creation.zeros)
+    new_ones = creation.typed_like(creation.ones)
+    new_full = creation.typed_like(creation.full)
+    new_tensor = creation.typed_like(creation.tensor)
+    type = conversion.type_
+    half = conversion_to(dtypes.float16)
+    float = conversion_to(dtypes.float32)
+    double = conversion_to(dtypes.float64)
+    byte = conversion_to(dtypes.uint8)
+    short = conversion_to(dtypes.int16)
+    int = conversion_to(dtypes.int32)
+    long = conversion_to(dtypes.int64)
+    bool = conversion_to(dtypes.bool_)
+
+
+TensorBase._result_class = Tensor
