@@ -10,7 +10,11 @@ tensor([2., 4.])
 # fmt: off
 from math import e, inf, nan, pi
 
-from . import nn, optim
+from . import autograd, func, nn, optim, utils
+from .autograd import gradcheck
+from .checkpoints import load, save
+from .compat import *
+from .explanation import explain
 from .engine import InputError, enable_grad, is_grad_enabled, no_grad, op, set_grad_enabled
 from .tensors import Tensor
 from .tensors.base import as_tensor, from_numpy

@@ -57,7 +57,9 @@ def backpropagate(
                 saved = node.saved_values(edges)
             values, terms = [*saved, grad], dict(node.terms) if node.terms else {}
 
-        for position, source, rule in edges:
+        rules = node.op.by_position
+        for position, source in edges:
+            rule = rules.get(position) or node.op.rule_at(position)
             pick = rule.pick
             part = rule.function(*pick(values)) if pick else rule.run(values, terms, position)
             if part is None:  # an autograd.Function's way to say that there is none
@@ -101,7 +103,7 @@ def leading_to(wanted: Collection[Node], roots: Collection[Node]) -> set[Node]:
     """The wanted nodes, and all through which a gradient can reach one."""
     useful = set(wanted)
     for node in history(roots):
-        for _, source, _ in node.edges:
+        for _, source in node.edges:
             if source in useful:
                 useful.add(node)
                 break

@@ -51,7 +51,7 @@ def forward(function: Function) -> Function:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         result = safe(*args, **kwargs)
-        if hasattr(result, "apply"):  # a stand-in for an array
+        if hasattr(result, "stand_in_for"):  # a stand-in for an array
             return result
         out = own_array(result, who)
         given = [each.dtype for each in (*args, *kwargs.values()) if isinstance(each, np.ndarray)]
@@ -74,7 +74,7 @@ def rule(function: Function, op_name: str, input_name: str) -> Function:
     def call(*args: Any) -> Any:
         result = safe(*args)
         recording = isinstance(result, Value) and any(isinstance(arg, Value) for arg in args)
-        if recording or isinstance(result, Patch) or hasattr(result, "apply"):
+        if recording or isinstance(result, Patch) or hasattr(result, "stand_in_for"):
             return result
         return own_array(result, who)
 

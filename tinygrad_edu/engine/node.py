@@ -9,38 +9,44 @@ from .memory import tick
 
 if TYPE_CHECKING:
     from .op import Op
-    from .rule import Rule
     from .value import Value
 
-# A way back from a node: the argument's position, the node that it came from, and its rule.
-Edge = tuple[int, "Node", "Rule"]
+# A way back from a node: an argument's position, and the node that the argument came from.
+Edge = tuple[int, "Node"]
 
 
 class Node:
     """How one value was made. It holds arrays and other nodes, and never keeps a tensor alive."""
 
-    op: Op | None  # None for a leaf: a parameter, data, or a constant
-    inputs: list[Any]  # for each argument its node or, for a number or a setting, itself
-    edges: list[Edge]  # for the arguments that want a gradient
-    values: list[Any] | None  # the arguments, then the result. None once backward has run.
-    terms: dict[str, Any] | None  # what forward computed on the way (see `Op.term`)
-    owner: Callable[[], Value | None] | None  # a leaf's tensor, or one that retains its grad
-    hooks: dict[int, Callable[[Any], Any]] | None
-    label: str | None = None  # the function that the user called, where it is not the op itself
+    # fmt: off
+    __slots__ = (  # noqa: RUF023
+        "op", "inputs", "edges", "values", "terms", "shape", "dtype", "memory", "time", "owner",
+        "hooks", "label",
+    )
+    # fmt: on
 
     def __init__(
-        self, op: Op | None, inputs: list[Any], edges: list[Edge], values: list[Any], result: Value
+        self,
+        op: Op | None,
+        inputs: list[Any],
+        edges: list[Edge],
+        values: list[Any],
+        terms: dict[str, Any] | None,
+        result: Value,
     ) -> None:
-        self.op = op
-        self.inputs = inputs
-        self.edges = edges
-        self.values = values
-        self.terms = self.owner = self.hooks = None
+        self.op = op  # None for a leaf: a parameter, data, or a constant
+        self.inputs = inputs  # for each argument its node or, for a number or a setting, itself
+        self.edges = edges  # for the arguments that want a gradient
+        self.values: list[Any] | None = values  # the arguments, then the result; None once released
+        self.terms = terms  # what forward computed on the way (see `Op.term`)
         self.shape: tuple[int, ...] = result._array.shape
         self.dtype = result._array.dtype
-        self.memory = result._memory
-        self.memory.in_graph = True
+        self.memory = memory = result._memory
+        memory.in_graph = True
         self.time = tick()
+        self.owner: Callable[[], Value | None] | None = None  # the tensor that keeps the gradient
+        self.hooks: dict[int, Callable[[Any], Any]] | None = None
+        self.label: str | None = None  # the function that the user called, if not the op itself
 
     def saved_values(self, edges: Iterable[Edge]) -> list[Any]:
         """The values of the forward pass, if all that these edges' rules read is still intact."""
@@ -53,7 +59,7 @@ class Node:
                 "next. Only to differentiate one forward pass twice, pass retain_graph=True to "
                 "the first backward()."
             )
-        needed = {name for _, _, rule in edges for name in rule.reads}
+        needed = self.op.reads(edges)
         names = [*map(self.op.parameter_at, range(len(self.inputs))), "out"]
         for name, source, value in zip(names, [*self.inputs, self], self.values):
             if isinstance(source, Node) and (
@@ -79,7 +85,7 @@ def history(roots: Iterable[Node]) -> list[Node]:
     found = set(roots)
     unvisited = list(found)
     while unvisited:
-        for _, source, _ in unvisited.pop().edges:
+        for _, source in unvisited.pop().edges:
             if source not in found:
                 found.add(source)
                 unvisited.append(source)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextvars
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, overload
 
 import numpy as np
+from numpy import ndarray
 
 from . import guard
 from .errors import InputError
@@ -18,6 +19,9 @@ from .rule import Rule
 from .value import V, Value, wrap
 
 Declared = TypeVar("Declared", bound=Callable[..., Any])
+
+SETTINGS = {int, float, bool, str, tuple, slice, type(None), type(...)}
+FLOATS = {np.dtype(each) for each in (np.float16, np.float32, np.float64)}
 
 # Overflow on the way to a finite result is normal, and backward() reports a NaN that matters.
 # Running in a copy of this context is five times cheaper than entering np.errstate.
@@ -33,7 +37,7 @@ def quietly(function: Callable[..., Any], *args: Any) -> Any:
 class StandIn:
     """Something that takes an array's place and decides for itself what an op on it means."""
 
-    def apply(self, op: Op, args: Sequence[Any]) -> Any:
+    def stand_in_for(self, op: Op, args: Sequence[Any]) -> Any:
         raise NotImplementedError
 
 
@@ -47,6 +51,7 @@ class Op:
         self.guarded = not function.__module__.startswith("tinygrad_edu.")
         self.forward = guard.forward(function) if self.guarded else function
         self.rules: dict[str, Rule | None] = {}
+        self.by_position: dict[int, Rule] = {}  # the same rules, quicker to find
         self.terms: dict[str, Rule] = {}
         self.forward_terms: list[str] = []
         self._lay_out(inspect.signature(function))
@@ -80,7 +85,9 @@ class Op:
         def declare(function: Declared) -> Declared:
             for name in inputs:
                 checked = guard.rule(function, self.name, name) if self.guarded else function
-                self.rules[name] = Rule(self, checked)
+                self.rules[name] = rule = Rule(self, checked)
+                if name != self.variadic:
+                    self.by_position[self.parameters.index(name)] = rule
             return function
 
         return declare
@@ -116,46 +123,85 @@ class Op:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs or (len(args) != self.arity and (self.keywords or not self.variadic)):
             args = self._bind(args, kwargs)
-        values = []
-        first = None
-        tracked = False
+        return self.apply(args)
+
+    def apply(self, args: Sequence[Any], result: Any = None) -> Any:
+        """Run the op on all its arguments, in order, and record a node if one wants a gradient.
+
+        A write in place has its `result` already, and comes here only for the node.
+        """
+        values = [*args]  # with each recorded value replaced by its array,
+        inputs = [*args]  # and by its node
+        edges: list[Edge] = []
+        first = terms = None
+        unusual = self.guarded
+        position = 0
         for arg in args:
             if isinstance(arg, Value):
                 if arg._view is not None:
                     arg._follow_base()
                 if first is None:
                     first = arg
+                values[position] = arg._array
+                inputs[position] = source = arg._node
+                if source is None or arg._memory.shared:
+                    unusual = True
                 if arg._tracked:
-                    tracked = True
-                values.append(arg._array)
-            elif isinstance(arg, StandIn):
-                return arg.apply(self, args)
-            else:
-                values.append(arg)
+                    edges.append((position, source or arg._source()))
+            elif type(arg) not in SETTINGS:
+                if isinstance(arg, StandIn):
+                    return arg.stand_in_for(self, args)
+                unusual = True
+            position += 1  # noqa: SIM113 (enumerate would cost a tenth of the call)
 
-        terms: dict[str, Any] | None = None
-        try:
-            if self.plain:
-                out = QUIET.copy().run(self.forward, *values)
-            else:
-                out = quietly(self.compute, values, terms := {})
-        except ValueError as error:
-            if type(error) is not ValueError:
-                raise
-            raise InputError(self._complaint(error, values)) from error
-        if first is None:  # only arrays, as when a rule calls an op
-            return out
+        if result is None:
+            try:
+                if self.plain:
+                    out = QUIET.copy().run(self.forward, *values)
+                else:
+                    out = quietly(self.compute, values, terms := {})
+            except ValueError as error:
+                if type(error) is not ValueError:
+                    raise
+                raise InputError(self._complaint(error, values)) from error
+            if first is None:  # only arrays, as when a rule calls an op
+                return out
+            # NumPy turns 0-d results into scalars, which cannot be written to.
+            result = wrap(first._result_class, out if type(out) is ndarray else np.asarray(out))
+            if self.view and is_view_of(result._array, first._array):
+                base = first._view[0] if first._view else first
+                result._memory = first._memory
+                result._view = (base, base._node)
 
-        if type(out) is not np.ndarray:  # NumPy turns 0-d results into scalars
-            out = np.asarray(out)
-        result = wrap(first._result_class, out)
-        if self.view and is_view_of(out, first._array):
-            base = first._view[0] if first._view else first
-            result._memory = first._memory
-            result._view = (base, base._node)
-        if tracked and grad_mode.enabled and out.dtype.kind == "f":
-            self.record(args, values, result, terms)
+        if edges and grad_mode.enabled and result._array.dtype in FLOATS:
+            if unusual and not (edges := self._complete(args, values, inputs, edges)):
+                return result
+            values.append(result._array)
+            result._node = Node(self, inputs, edges, values, terms, result)
+            result._tracked = True
         return result
+
+    def _complete(
+        self, args: Sequence[Any], values: list[Any], inputs: list[Any], edges: list[Edge]
+    ) -> list[Edge]:
+        """Give new leaves their nodes, and copy what other code could change behind our back."""
+        if self.guarded:
+            edges = [edge for edge in edges if self.rule_at(edge[0])]
+        for position, arg in enumerate(args):
+            if isinstance(arg, Value):
+                inputs[position] = arg._source()
+                exposed = arg._memory.shared
+            elif exposed := isinstance(arg, ndarray):
+                inputs[position] = wrap(Value, arg)._source()
+            elif self.guarded:
+                inputs[position] = values[position] = guard.setting(arg)
+            if exposed and self.parameter_at(position) in self.reads(edges):
+                values[position] = values[position].copy("K")
+        return edges
+
+    def reads(self, edges: Iterable[Edge]) -> set[str]:
+        """The names of the values that these edges' rules read."""
+        return {name for position, _ in edges for name in self.rule_at(position).reads}
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         try:
@@ -177,39 +223,8 @@ class Op:
         named.update(zip(self.keywords, arguments[start:end]))
         return self.forward(*arguments[:start], *arguments[end:], **named)
 
-    def record(
-        self, args: Sequence[Any], values: list[Any], result: Value, terms: Any = None
-    ) -> None:
-        """Give `result` a node that says that this op made it from `args`."""
-        inputs: list[Any] = []
-        edges: list[Edge] = []
-        exposed = []  # the arrays that NumPy code could change behind our back
-        for position, arg in enumerate(args):
-            if isinstance(arg, Value):
-                source = arg._node or arg._source()
-                if arg._tracked and (rule := self._rule_at(position)):
-                    edges.append((position, source, rule))
-                if arg._memory.shared:
-                    exposed.append(position)
-            elif isinstance(arg, np.ndarray):
-                source = wrap(Value, arg)._source()
-                exposed.append(position)
-            else:
-                source = values[position] = guard.setting(arg) if self.guarded else arg
-            inputs.append(source)
-        if not edges:
-            return
-        if exposed:
-            needed = {name for _, _, rule in edges for name in rule.reads}
-            for position in exposed:
-                if self.parameter_at(position) in needed:
-                    values[position] = values[position].copy("K")
-        values.append(result._array)
-        result._node = Node(self, inputs, edges, values, result)
-        result._node.terms = terms
-        result._tracked = True
-
-    def _rule_at(self, position: int) -> Rule | None:
+    def rule_at(self, position: int) -> Any:
+        """The rule for an argument, or None if it was declared to have no gradient."""
         name = self.parameter_at(position)
         if name not in self.rules:
             raise TypeError(

@@ -14,11 +14,13 @@ from .node import Node
 Array: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 V = TypeVar("V", bound="Value")
+allocate = object.__new__
 
 
 class Value:
     """An array, and its place in the graph."""
 
+    __slots__ = ("__weakref__", "_array", "_memory", "_node", "_tracked", "_view")
     _result_class: ClassVar[type[Any]]  # what an op on this value returns
     _array: NDArray[Any]
     _memory: Memory
@@ -29,7 +31,7 @@ class Value:
     def _source(self) -> Node:
         """This value's node. A leaf gets one when it first enters a graph."""
         if self._node is None:
-            self._node = Node(None, [], [], [], self)
+            self._node = Node(None, [], [], [], None, self)
             self._node.owner = weakref.ref(self)
         return self._node
 
@@ -39,7 +41,7 @@ class Value:
 
 def wrap(cls: type[V], array: NDArray[Any], memory: Memory | None = None) -> V:
     """A new untracked value around an array, which is not copied."""
-    value = object.__new__(cls)
+    value = allocate(cls)
     value._array = array
     value._memory = memory or Memory()
     value._tracked = False

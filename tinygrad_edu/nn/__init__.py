@@ -7,3 +7,6 @@ from .linear import Linear
 from .losses import BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, MSELoss
 from .module import Module
 from .parameter import Parameter
+from .convolution import *
+from .pooling import *
+from .recurrent import *

@@ -18,8 +18,10 @@ def rows(x: Array) -> Array:
 def matmul(a: Array, b: Array) -> Array:
     """The product of matrices, vectors, or batches of matrices"""
     try:
-        if a.ndim > 2 and b.ndim == 2:  # one large product is faster than a batch of small ones
-            return (rows(a) @ b).reshape((*a.shape[:-1], b.shape[1]))
+        if b.ndim == 2 == a.ndim:
+            return a.dot(b)  # the same as a @ b, with less overhead
+        if b.ndim == 2 < a.ndim:  # one large product is faster than a batch of small ones
+            return rows(a).dot(b).reshape((*a.shape[:-1], b.shape[1]))
         return a @ b
     except ValueError:
         raise InputError(
@@ -34,7 +36,7 @@ def _(grad: Array, a_shape: Shape, b: Array) -> Array:
     if b.ndim == 1:
         return sum_to(grad[..., None] * b, a_shape)
     if b.ndim == 2:
-        return grad @ b.T if grad.ndim <= 2 else matmul(grad, b.T)
+        return grad.dot(b.T) if grad.ndim <= 2 else matmul(grad, b.T)
     if len(a_shape) == 1:
         return sum_to((b @ grad[..., None])[..., 0], a_shape)
     return grad @ b.mT
@@ -47,14 +49,14 @@ def _(grad: Array, a: Array, b_shape: Shape) -> Array:
     if len(b_shape) == 1:
         return rows(a).T @ (grad if grad.ndim == 1 else grad.reshape((-1,)))
     if len(b_shape) == 2:
-        return rows(a).T @ rows(grad)
+        return rows(a).T.dot(rows(grad))
     return a.mT @ grad
 
 
 @op
 def linear(x: Array, weight: Array, bias: Array) -> Array:
     """x Wᵀ + b, in one node because every layer does it. The bias may be None."""
-    out = rows(x) @ weight.T
+    out = rows(x).dot(weight.T)
     if bias is not None:
         out += bias
     return out if x.ndim == 2 else out.reshape((*x.shape[:-1], weight.shape[0]))
@@ -62,12 +64,12 @@ def linear(x: Array, weight: Array, bias: Array) -> Array:
 
 @linear.grad("x")
 def _(grad: Array, weight: Array) -> Array:
-    return grad @ weight if grad.ndim <= 2 else matmul(grad, weight)
+    return grad.dot(weight) if grad.ndim <= 2 else matmul(grad, weight)
 
 
 @linear.grad("weight")
 def _(grad: Array, x: Array) -> Array:
-    return rows(grad).T @ rows(x)
+    return rows(grad).T.dot(rows(x))
 
 
 @linear.grad("bias")

@@ -104,7 +104,7 @@ def recast(cls: type[Any], value: Array) -> Any:
 def lift(node: Node, edges: list[Edge], grad: Array) -> list[Any]:
     """A node's values, joined to the graph, so that its rules can be differentiated in turn."""
     values = list(node.saved_values(edges))
-    for position, source, _ in node.edges:
+    for position, source in node.edges:
         values[position] = at_node(Traced, values[position], source)
     values[-1] = at_node(Traced, values[-1], node)
     return [*values, grad if type(grad) is Traced else recast(Traced, grad)]

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import ops
-from ..engine import InputError, Memory, Node, Value, grad_mode, wrap
+from ..engine import InputError, Memory, Node, Value, enable_grad, grad_mode, wrap
 from ..engine.memory import tick
+from ..ops.traced import recast
 from . import dtypes
 from .mistakes import warn
 from .views import coordinates
@@ -194,19 +195,20 @@ class TensorBase(Value):
             raise InputError(f"A tensor that requires grad cannot be given {data.dtype} data.")
         if made_by and data.shape != self.shape:
             raise InputError(f"A result of shape {made_by.shape} cannot take data of another.")
-        before = self._array
+        before = recast(Value, self)
         self._array, self._memory, self._view = data._array, data._memory, None
         if made_by:
-            self._rewrite(ops.assign, [self], [before])
+            self._rewrite(ops.assign, [before])
         elif node := self._node:
             node.shape, node.dtype = data._array.shape, data._array.dtype
             node.memory, node.time = data._memory, tick()
             node.memory.in_graph = True
 
-    def _rewrite(self, op: Any, args: list[Any], values: list[Any] | None = None) -> None:
+    def _rewrite(self, op: Any, args: list[Any]) -> None:
         """Record that this tensor's present contents are `op(*args)`."""
         retained = self._node if self._node and self._node.op and self._node.owner else None
-        op.record(args, values or [getattr(arg, "_array", arg) for arg in args], self)
+        with enable_grad():  # a view is brought up to date whenever it is next used
+            op.apply(args, self)
         if retained:
             retained.owner, self._source().owner = None, weakref.ref(self)
 
@@ -241,7 +243,7 @@ class TensorBase(Value):
 
     def _attributes(self) -> dict[str, Any]:
         """What the user has attached to this tensor."""
-        ours = Value.__annotations__.keys() | {"_grad", "_stepped"}
+        ours = ("_grad", "_stepped")
         return {name: value for name, value in vars(self).items() if name not in ours}
 
 

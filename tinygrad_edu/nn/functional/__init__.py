@@ -4,3 +4,5 @@ from ...tensors.pointwise import relu, sigmoid, tanh
 from ...tensors.reductions import log_softmax, softmax
 from .linear import linear
 from .losses import binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, mse_loss
+from .convolution import *
+from .pooling import *

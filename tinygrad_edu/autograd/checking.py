@@ -1,0 +1,3 @@
+"""Checking gradients against finite differences."""
+
+gradcheck = gradgradcheck = None

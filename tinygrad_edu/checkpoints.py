@@ -1,0 +1,3 @@
+"""Checkpoints."""
+
+save = load = None

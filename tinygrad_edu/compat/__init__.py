@@ -1,0 +1,3 @@
+"""Spellings that exist only for the sake of PyTorch scripts."""
+
+__all__: list[str] = []

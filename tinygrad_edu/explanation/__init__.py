@@ -1,0 +1,3 @@
+"""Reading a graph to tell, derive, draw and export its backward pass."""
+
+explain = None

@@ -1,0 +1,1 @@
+"""Datasets and loaders, in `utils.data`."""
