@@ -30,6 +30,9 @@ from .tensors.dtypes import (
     Size, device, dtype, float16, float32, float64, get_default_dtype, int16, int32, int64, int8,
     set_default_dtype, uint8,
 )
+from .tensors.generator import (
+    Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state,
+)
 from .tensors.indexing import (
     gather, index_select, masked_select, nonzero, scatter, scatter_add, where,
 )
@@ -42,7 +45,10 @@ from .tensors.pointwise import (
     pow, reciprocal, relu, remainder, round, rsqrt, sigmoid, sign, sin, sinh, sqrt, square, sub,
     tan, tanh, trunc,
 )
-from .tensors.random import Generator, manual_seed, rand, randn
+from .tensors.printing import set_printoptions
+from .tensors.random import (
+    bernoulli, multinomial, normal, rand, rand_like, randint, randn, randn_like, randperm,
+)
 from .tensors.reductions import (
     all, amax, amin, any, count_nonzero, cumprod, cumsum, log_softmax, logsumexp, mean, norm, prod,
     softmax, std, sum, var,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -103,7 +103,7 @@ def integers(given: Sequence[Any], keyword: Any = None) -> Shape:
     return tuple(map(operator.index, given))
 
 
-def choice(name: str, value: Any, options: dict[Any, Callable[..., Any]]) -> Callable[..., Any]:
+def choice(name: str, value: Any, options: dict[Any, Any]) -> Any:
     """The option that a setting names."""
     if value not in options:
         raise InputError(f"{name} must be one of {list(options)}, not {value!r}.")

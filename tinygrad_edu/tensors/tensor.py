@@ -23,6 +23,7 @@ from . import (
     reductions,
     shapes,
     sorting,
+    spellings,
     writing,
 )
 from .arguments import Operand, pair
@@ -198,7 +199,7 @@ class Tensor(TensorBase):
         """With the last two dimensions swapped."""
         return shapes.transpose(self, -2, -1)
 
-    grad_fn = property(printing.grad_fn)
+    grad_fn = property(spellings.grad_fn)
     is_cuda = False
 
     abs = pointwise.abs
@@ -346,6 +347,11 @@ class Tensor(TensorBase):
     fill_ = writing.fill_
     zero_ = writing.zero_
 
+    bernoulli = random.bernoulli
+    bernoulli_ = random.bernoulli_
+    multinomial = random.multinomial
+    normal_ = random.normal_
+    random_ = random.random_
     uniform_ = random.uniform_
 
     abs_ = in_place(abs)

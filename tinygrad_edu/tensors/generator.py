@@ -1,0 +1,125 @@
+"""PyTorch's CPU random stream, rebuilt from the 32-bit words of NumPy's Mersenne Twister."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine import InputError
+from .base import new
+from .dtypes import check_device
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+STATE = [("seed", "<u8"), ("key", "<u4", 624), ("position", "<u4"), ("spare", "<f8")]
+
+
+class Generator:
+    """A stream of random numbers. The same seed gives the same draws as in PyTorch."""
+
+    def __init__(self, device: Any = "cpu") -> None:
+        check_device(device)
+        self.manual_seed(67280421310721)  # where PyTorch's new generators start
+
+    def manual_seed(self, seed: int) -> Generator:
+        """Restart the stream."""
+        self._seed = operator.index(seed) % 2**64
+        self._spare = math.nan  # normal numbers come in pairs, and the second waits here
+        vars(self).pop("_twister", None)
+        return self
+
+    def seed(self) -> int:
+        """Restart the stream from an unpredictable seed, and return that."""
+        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
+
+    def initial_seed(self) -> int:
+        return self._seed
+
+    @functools.cached_property
+    def _twister(self) -> np.random.MT19937:  # made late, since numpy.random is slow to import
+        twister = np.random.MT19937(0)
+        state: Any = np.random.RandomState(self._seed % 2**32).get_state(legacy=False)
+        twister.state = state
+        return twister
+
+    def get_state(self) -> Tensor:
+        """The place in the stream, as bytes that `set_state` takes and `save` can store."""
+        twister = self._twister.state["state"]
+        fields = (self._seed, twister["key"], twister["pos"], self._spare)
+        return new(np.array([fields], STATE).view(np.uint8))
+
+    def set_state(self, new_state: Tensor) -> Generator:
+        data = new_state._array
+        if data.dtype != np.uint8 or data.shape != (np.dtype(STATE).itemsize,):
+            raise InputError("This is not a random state from tinygrad_edu's get_state().")
+        seed, key, position, spare = np.frombuffer(data.tobytes(), STATE)[0]
+        self.manual_seed(seed)._spare = float(spare)
+        state: Any = {"key": key, "pos": min(int(position), 624)}
+        self._twister.state = {"bit_generator": "MT19937", "state": state}
+        return self
+
+    def words(self, count: int, wide: bool = False) -> NDArray[np.uint64]:
+        """Random numbers of 32 bits or, if `wide`, of 64."""
+        if not wide:
+            return self._twister.random_raw(count)
+        halves = self._twister.random_raw(2 * count)
+        return halves[::2] << 32 | halves[1::2]
+
+    def uniform(self, count: int, dtype: Any) -> NDArray[Any]:
+        """Numbers in [0, 1), with as many random bits as the dtype holds."""
+        bits = np.finfo(dtype).nmant + 1
+        whole = self.words(count, wide=bits > 32).view(np.int64) & (2**bits - 1)
+        numbers: NDArray[Any] = whole.astype(dtype) * 2.0**-bits
+        return numbers
+
+    def normal(self, count: int, dtype: Any) -> NDArray[Any]:
+        """Standard normal numbers, made from pairs of uniform ones by the Box-Muller transform."""
+        if count < 16:
+            return np.array([self._next_normal() for _ in range(count)])
+        dtype = np.promote_types(dtype, np.float32)
+        numbers = self.uniform(count, dtype)
+        whole = count - count % 16
+        numbers[:whole] = box_muller(numbers[:whole])
+        if whole < count:
+            numbers[-16:] = box_muller(self.uniform(16, dtype))
+        return numbers
+
+    def _next_normal(self) -> float:
+        spare, self._spare = self._spare, math.nan
+        if not math.isnan(spare):
+            return spare
+        first, second = self.uniform(2, np.float64).tolist()
+        angle, radius = math.tau * first, math.sqrt(-2 * math.log1p(-second))
+        self._spare = radius * math.sin(angle)
+        return radius * math.cos(angle)
+
+    def below(self, limit: int, count: int) -> NDArray[np.int64]:
+        """Whole numbers from 0 to limit − 1."""
+        return (self.words(count, wide=limit >= 2**28) % limit).view(np.int64)
+
+
+def box_muller(uniforms: NDArray[Any]) -> NDArray[Any]:
+    """In each block of 16, the first 8 numbers give radii and the last 8 give angles."""
+    blocks = uniforms.reshape(-1, 2, 8)
+    radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, 0])), math.tau * blocks[:, 1]
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1).ravel()
+
+
+default_generator = Generator()
+default_generator.seed()
+
+
+def manual_seed(seed: int) -> Generator:
+    """Restart the stream that every draw, layer and loader uses unless it is given another."""
+    return default_generator.manual_seed(seed)
+
+
+seed, initial_seed = default_generator.seed, default_generator.initial_seed
+get_rng_state, set_rng_state = default_generator.get_state, default_generator.set_state

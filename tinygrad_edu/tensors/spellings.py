@@ -1,0 +1,130 @@
+"""PyTorch's names for the nodes of a graph, as `grad_fn` shows them."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from ..engine import Node
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+# By the function that the user called or, failing that, by the op. The rest are simply the name in
+# CamelCase. Each gets "Backward0", or "Backward" and the digit that it ends in here.
+TABLE = """
+    subtract Sub  multiply Mul  divide Div  negative Neg  square Pow  power Pow  absolute Abs
+    reshape View  flatten View  unflatten View  copy Clone  cast ToCopy  broadcast_to Expand
+    concatenate Cat  chunk Split  clamp Clamp1  outer Mul  einsum View  movedim Permute  tile Repeat
+    repeat_interleave View  norm LinalgVectorNorm  stepwise NotImplemented  floor_divide NotImplemented
+    cross_entropy NllLoss  dropout Mul  normalize Div  cosine_similarity Sum1  l1_loss Mean
+    pad ConstantPadNd  scaled_dot_product_attention UnsafeView
+"""
+SPELLINGS = dict(zip(TABLE.split()[::2], TABLE.split()[1::2]))
+PRODUCTS = {(1, 1): "Dot", (2, 1): "Mv", (1, 2): "Squeeze4", (2, 2): "Mm"}
+
+
+def spelling(node: Node) -> str:
+    """The name of the class that PyTorch would give this node."""
+    if node.op is None:
+        return "AccumulateGrad"
+    name = node.label or node.op.name
+    if name.endswith("Backward"):  # an autograd.Function
+        return name
+    stem = variant(name, node) or SPELLINGS.get(name) or name.title().replace("_", "")
+    if name in SPELLINGS or variant(name, node):
+        return f"{stem[:-1]}Backward{stem[-1]}" if stem[-1].isdigit() else f"{stem}Backward0"
+    return f"{stem}Backward0"
+
+
+def variant(name: str, node: Node) -> str | None:
+    """The spellings that depend on the arguments."""
+    first, *rest = node.inputs
+    ranks = tuple(len(each.shape) for each in node.inputs if isinstance(each, Node))
+    match name:
+        case "assign" if first.op:  # in place, it goes by the op that computed the new contents
+            return spelling(first).replace("Backward", "") if first.op.name != "index" else None
+        case "subtract" | "sub" if not isinstance(first, Node):
+            return "Rsub1"
+        case "divide" if not isinstance(first, Node):
+            return "Mul"
+        case "pow" if len(ranks) == 2 or not isinstance(first, Node):
+            return "Pow1" if len(ranks) == 2 else "Pow2"
+        case "sum" if rest[0] is not None:
+            return "Sum1"
+        case "mean" if rest[0] is not None:
+            return "Mean1"
+        case "max" | "min" if node.op and node.op.name != "index":
+            return f"{name.title()}imum" if len(ranks) == 2 else f"{name.title()}1"
+        case "matmul":
+            return PRODUCTS.get(ranks, "UnsafeView")
+        case "linear":
+            biased = len(ranks) == 3
+            if ranks[0] == 2:
+                return "Addmm" if biased else "Mm"
+            return "View" if biased else PRODUCTS.get(ranks, "UnsafeView")
+        case "index":
+            return indexing(rest)
+    return None
+
+
+def indexing(key: list[Any]) -> str:
+    if any(isinstance(entry, Node) for entry in key):
+        return "Index"
+    steps = [entry for entry in key if entry not in (..., slice(None))]
+    if not steps:
+        return "Slice" if slice(None) in key else "Alias"
+    return {int: "Select", slice: "Slice"}.get(type(steps[-1]), "Unsqueeze")
+
+
+class GradFn:
+    """A node as PyTorch shows it, for walking a graph by hand. `explain` shows more."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def next_functions(self) -> tuple[tuple[GradFn | None, int], ...]:
+        """For each tensor among the inputs, its node, or None if it needs no gradient."""
+        node = self._node
+        tracked = dict(node.edges)
+        places = [i for i, each in enumerate(node.inputs) if isinstance(each, Node)]
+        if node.op and node.op.name in ("add", "subtract", "multiply", "divide"):
+            places = sorted((0, 1), key=lambda i: i not in places)  # numbers count, and come last
+        elif node.op and node.op.name == "linear":
+            places = [*places[2:], 0, 1]
+        return tuple((shown(tracked[i]) if i in tracked else None, 0) for i in places)
+
+    @property
+    def variable(self) -> Any:
+        """The leaf that an AccumulateGrad stands for."""
+        if self._node.op or not self._node.owner:
+            raise AttributeError(f"{self.name()} is not a leaf's node, so it has no variable.")
+        return self._node.owner()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, GradFn) and other._node is self._node
+
+    def __hash__(self) -> int:
+        return hash(self._node)
+
+    def __repr__(self) -> str:
+        return f"<{self.name()} object at {id(self._node):#x}>"
+
+
+@functools.cache
+def class_named(name: str) -> type[GradFn]:
+    return type(name, (GradFn,), {"__module__": "builtins"})
+
+
+def shown(node: Node) -> GradFn:
+    return class_named(spelling(node))(node)
+
+
+def grad_fn(self: Tensor) -> GradFn | None:
+    """The op that made this tensor, or None for a leaf."""
+    node = self._history()
+    return shown(node) if node else None
