@@ -13,7 +13,7 @@ def masked(x: Array, keep: Array) -> Array:
     if type(x) is np.ndarray and x.size > 256 and x.dtype in SAME_BITS:
         # np.where branches on each element. Multiplying the bits by 0 or 1 is exact and far faster.
         return (x.view(SAME_BITS[x.dtype]) * keep).view(x.dtype)
-    return np.where(keep, x, 0)
+    return x & keep if x.dtype == bool else np.where(keep, x, 0)
 
 
 @masked.grad("x")

@@ -107,13 +107,18 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Opt
     if step == 0 or (end - start) * step < 0:
         raise InputError(f"Steps of {step} never lead from {start} to {end}.")
     whole = all(isinstance(each, int) for each in (start, end, step))
+    dtype = dtype_for(options, np.int64 if whole else None)
+    if dtype.kind != "f" and (start % 1 or end % 1 or step % 1):
+        raise InputError(f"arange in {dtype} needs whole numbers, not {start}, {end} and {step}.")
     values = start + step * np.arange(math.ceil((end - start) / step))
-    return finish(values.astype(dtype_for(options, np.int64 if whole else None)), options)
+    return finish(values.astype(dtype), options)
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
     """So many evenly spaced values, from `start` to `end` inclusive."""
-    return finish(np.linspace(float(start), float(end), steps).astype(dtype_for(options)), options)
+    dtype = dtype_for(options)
+    number = float if dtype.kind == "f" else int
+    return finish(np.linspace(number(start), number(end), steps).astype(dtype), options)
 
 
 def from_sizes_or_data(args: tuple[Any, ...], dtype: Any) -> Tensor:

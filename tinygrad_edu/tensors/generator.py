@@ -74,14 +74,16 @@ class Generator:
 
     def uniform(self, count: int, dtype: Any) -> NDArray[Any]:
         """Numbers in [0, 1), with as many random bits as the dtype holds."""
+        if dtype == np.float16:  # rounded from float32, but never up to 1
+            return self.uniform(count, np.float32).astype(dtype) % 1
         bits = np.finfo(dtype).nmant + 1
         whole = self.words(count, wide=bits > 32).view(np.int64) & (2**bits - 1)
         numbers: NDArray[Any] = whole.astype(dtype) * 2.0**-bits
         return numbers
 
-    def normal(self, count: int, dtype: Any) -> NDArray[Any]:
+    def normal(self, count: int, dtype: Any, one_by_one: bool = False) -> NDArray[Any]:
         """Standard normal numbers, made from pairs of uniform ones by the Box-Muller transform."""
-        if count < 16:
+        if count < 16 or one_by_one:
             return np.array([self._next_normal() for _ in range(count)])
         dtype = np.promote_types(dtype, np.float32)
         numbers = self.uniform(count, dtype)

@@ -96,8 +96,14 @@ def take_along(input: Tensor, axis: int, positions: Any, keepdim: bool = True) -
     return ops.index(input, *(key if keepdim else [each.squeeze(axis) for each in key]))
 
 
+def dimension_for(input: Tensor, dim: int, who: str) -> int:
+    if input.ndim == 0:
+        raise InputError(f"{who} needs a tensor with at least one dimension; use unsqueeze(0).")
+    return axis_of(dim, input.ndim)
+
+
 def checked_key(input: Tensor, dim: int, index: Operand, who: str) -> list[Any]:
-    axis = axis_of(dim, input.ndim)
+    axis = dimension_for(input, dim, who)
     index = positions_from(index, input.shape[axis], who)
     if index.ndim != input.ndim:
         raise InputError(
@@ -110,8 +116,6 @@ def checked_key(input: Tensor, dim: int, index: Operand, who: str) -> list[Any]:
 @public
 def gather(input: Tensor, dim: int, index: Operand) -> Tensor:
     """For dim=1, out[i, j] = input[i, index[i, j]]."""
-    if input.ndim == 0:
-        return gather(input[None], dim, index.reshape(-1)).reshape(index.shape)
     return ops.index(input, *checked_key(input, dim, index, "gather"))
 
 
@@ -139,7 +143,7 @@ def scatter_add(input: Tensor, dim: int, index: Operand, src: Tensor) -> Tensor:
 @public
 def index_select(input: Tensor, dim: int, index: Operand) -> Tensor:
     """The slices along `dim` at the given positions."""
-    axis = axis_of(dim, input.ndim)
+    axis = dimension_for(input, dim, "index_select")
     positions = positions_from(index, input.shape[axis], "index_select").reshape(-1)
     return ops.index(input, *[ALL] * axis, positions)
 

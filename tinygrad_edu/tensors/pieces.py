@@ -10,7 +10,7 @@ from .. import ops
 from ..engine import InputError, Value
 from .arguments import axis_of, promote
 from .base import as_tensor
-from .public import public
+from .public import labelled, public
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -54,11 +54,7 @@ def vstack(tensors: Sequence[Tensor]) -> Tensor:
 
 def cut(input: Tensor, dim: int, entries: Any, label: str) -> tuple[Tensor, ...]:
     before = [slice(None)] * axis_of(dim, input.ndim)
-    pieces = tuple([ops.index(input, *before, entry, ...) for entry in entries])
-    for piece in pieces:
-        if piece._node:
-            piece._node.label = label
-    return pieces
+    return tuple([labelled(ops.index(input, *before, entry, ...), label) for entry in entries])
 
 
 def split(

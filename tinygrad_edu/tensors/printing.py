@@ -50,7 +50,7 @@ def number_format(shown: NDArray[Any]) -> tuple[Callable[[Any], str], int]:
     scientific = options["sci_mode"]
     if scientific is None:
         scientific = most > 1000 * least or most > 1e8 or least < 1e-4
-    whole = not scientific and (telling == np.ceil(telling)).all()
+    whole = not (scientific and telling.size) and (telling == np.ceil(telling)).all()
 
     def write(number: float) -> str:
         if whole:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from ..engine import StandIn, Value
+from ..engine.value import V
 from ..ops.traced import Traced, recast
 from .base import TensorBase, as_tensor
 from .writing import write_out
@@ -18,6 +19,7 @@ NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 def public(function: Function) -> Function:
     """Add `out=`, `axis=` and `keepdims=`, accept other data than tensors, and label the node."""
     name = function.__name__
+    variant = f"{name}_"
     takes_tensor = function.__code__.co_varnames[0] == "input"
 
     @functools.wraps(function)
@@ -32,11 +34,19 @@ def public(function: Function) -> Function:
         result = function(*args, **kwargs)
         first = result[0] if isinstance(result, tuple) and result else result
         node = getattr(first, "_node", None)
+        # Unless it is the input itself, or the function has chosen a variant of its name.
         if node and node.op and first is not (args[0] if args else kwargs.get("input")):
-            node.label = name
+            node.label = node.label if node.label and node.label.startswith(variant) else name
         return result
 
     return cast(Function, call)
+
+
+def labelled(result: V, name: str) -> V:
+    """Note on a result's node which function made it."""
+    if result._node:
+        result._node.label = name
+    return result
 
 
 def on_other_data(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from ..engine import InputError, quietly
 from .arguments import Operand
 from .base import TensorBase, as_tensor, new
-from .creation import Options, dtype_for, finish, like, shape_from
+from .creation import Options, dtype_for, finish, shape_from
 from .generator import Generator, default_generator
 from .public import public
+from .shapes import in_pytorchs_order
 from .writing import write
 
 if TYPE_CHECKING:
@@ -51,14 +52,20 @@ def randn(
     return finish(numbers.astype(dtype, copy=False).reshape(shape), options)
 
 
+def blank_like(input: Tensor, options: Options) -> Tensor:
+    """A tensor to draw into. Draws follow the order in memory, so it is laid out as in PyTorch."""
+    order: Any = "K" if in_pytorchs_order(input) and all(input._array.strides) else "C"
+    return new(np.empty_like(input._array, dtype_for(options, input.dtype), order))
+
+
 def rand_like(input: Tensor, *, generator: Source = None, **options: Unpack[Options]) -> Tensor:
     """`rand`, in the shape and dtype of `input`."""
-    return rand(input.shape, generator=generator, **like(input, options))
+    return finish(uniform_(blank_like(input, options), generator=generator)._array, options)
 
 
 def randn_like(input: Tensor, *, generator: Source = None, **options: Unpack[Options]) -> Tensor:
     """`randn`, in the shape and dtype of `input`."""
-    return randn(input.shape, generator=generator, **like(input, options))
+    return finish(normal_(blank_like(input, options), generator=generator)._array, options)
 
 
 def randint(
@@ -109,7 +116,7 @@ def normal(
 @public
 def bernoulli(input: Tensor, *, generator: Source = None) -> Tensor:
     """1 with the probabilities in `input`, and otherwise 0."""
-    return bernoulli_(new(np.zeros_like(input._array)), input, generator=generator)
+    return bernoulli_(blank_like(input, {}), input, generator=generator)
 
 
 @public
@@ -159,7 +166,11 @@ def uniform_(self: Tensor, a: float = 0, b: float = 1, *, generator: Source = No
 
 def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Source = None) -> Tensor:
     """Fill with normal numbers."""
-    return fill(self, normal(mean, std, self.shape, generator=generator, dtype=self.dtype)._array)
+    if not std >= 0:
+        raise InputError("A standard deviation cannot be negative or NaN.")
+    dtype, scattered = fractional(self._array.dtype), not self.is_contiguous()
+    numbers = (generator or default_generator).normal(self.numel(), dtype, scattered)
+    return fill(self, numbers * float(std) + float(mean))
 
 
 def bernoulli_(self: Tensor, p: Operand = 0.5, *, generator: Source = None) -> Tensor:

@@ -10,11 +10,10 @@ import numpy as np
 
 from .. import ops
 from ..engine import InputError
-from ..engine.memory import owner_of
 from ..ops import numpy_functions
 from .arguments import Dims, Operand, axes_of, axis_of, integers
 from .base import as_tensor
-from .public import public
+from .public import labelled, public
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -42,7 +41,7 @@ def view(input: Tensor, *sizes: Sizes, size: Sizes | None = None) -> Tensor:
     """Like `reshape`, but a change to the result always shows in the original."""
     result = reshape(input, *sizes, shape=size)
     if result._memory is not input._memory and result._array.size:
-        if owner_of(input._array).flags.c_contiguous:
+        if in_pytorchs_order(input):
             raise InputError(
                 "view size is not compatible with input tensor's size and stride: after a "
                 "transpose or a slice the elements are out of order. Use reshape(), which copies."
@@ -50,6 +49,12 @@ def view(input: Tensor, *sizes: Sizes, size: Sizes | None = None) -> Tensor:
         # The order is our own choice, as after a convolution. A copy will do while neither changes.
         input._array.flags.writeable = result._array.flags.writeable = False
     return result
+
+
+def in_pytorchs_order(input: Tensor) -> bool:
+    """Whether the layout in memory is the user's doing, and not one that an op chose for speed."""
+    base: Tensor = input._view[0] if input._view else input
+    return base._array.flags.c_contiguous
 
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:
@@ -86,7 +91,7 @@ def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
     """Without the dimensions of size 1: all of them, or those among `dim`."""
     axes = range(input.ndim) if dim is None else axes_of(dim, input.ndim) or ()
     sizes = [size for axis, size in enumerate(input._array.shape) if size != 1 or axis not in axes]
-    return ops.reshape(input, tuple(sizes))
+    return labelled(ops.reshape(input, tuple(sizes)), "squeeze" if dim is None else "squeeze_dim")
 
 
 @public

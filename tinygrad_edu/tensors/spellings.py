@@ -10,15 +10,13 @@ from ..engine import Node
 if TYPE_CHECKING:
     from .tensor import Tensor
 
-# By the function that the user called or, failing that, by the op. The rest are simply the name in
-# CamelCase. Each gets "Backward0", or "Backward" and the digit that it ends in here.
+# By the function that the user called or, failing that, by the op. Sum1 stands for SumBackward1,
+# and Sub for SubBackward0. A name that is not here is simply put in CamelCase.
 TABLE = """
     subtract Sub  multiply Mul  divide Div  negative Neg  square Pow  power Pow  absolute Abs
     reshape View  flatten View  unflatten View  copy Clone  cast ToCopy  broadcast_to Expand
-    concatenate Cat  chunk Split  clamp Clamp1  outer Mul  einsum View  movedim Permute  tile Repeat
-    repeat_interleave View  norm LinalgVectorNorm  stepwise NotImplemented  floor_divide NotImplemented
-    cross_entropy NllLoss  dropout Mul  normalize Div  cosine_similarity Sum1  l1_loss Mean
-    pad ConstantPadNd  scaled_dot_product_attention UnsafeView
+    concatenate Cat  chunk Split  clamp Clamp1  outer Mul  einsum View  movedim Permute
+    squeeze_dim Squeeze1  tile Repeat  repeat_interleave View  norm LinalgVectorNorm  cross_entropy NllLoss
 """
 SPELLINGS = dict(zip(TABLE.split()[::2], TABLE.split()[1::2]))
 PRODUCTS = {(1, 1): "Dot", (2, 1): "Mv", (1, 2): "Squeeze4", (2, 2): "Mm"}
@@ -31,10 +29,14 @@ def spelling(node: Node) -> str:
     name = node.label or node.op.name
     if name.endswith("Backward"):  # an autograd.Function
         return name
-    stem = variant(name, node) or SPELLINGS.get(name) or name.title().replace("_", "")
-    if name in SPELLINGS or variant(name, node):
-        return f"{stem[:-1]}Backward{stem[-1]}" if stem[-1].isdigit() else f"{stem}Backward0"
-    return f"{stem}Backward0"
+    if name == "assign":  # a change in place goes by the op that computed the new contents
+        return spelling(node.inputs[0]) if node.inputs[0].op else "CopyBackwards"
+    if name == "put":
+        return "IndexPutBackward0" if indexing(node.inputs[2:]) == "Index" else "CopySlices"
+    stem = variant(name, node) or SPELLINGS.get(name)
+    if stem and stem[-1].isdigit():
+        return f"{stem[:-1]}Backward{stem[-1]}"
+    return f"{stem or name.title().replace('_', '')}Backward0"
 
 
 def variant(name: str, node: Node) -> str | None:
@@ -42,27 +44,24 @@ def variant(name: str, node: Node) -> str | None:
     first, *rest = node.inputs
     ranks = tuple(len(each.shape) for each in node.inputs if isinstance(each, Node))
     match name:
-        case "assign" if first.op:  # in place, it goes by the op that computed the new contents
-            return spelling(first).replace("Backward", "") if first.op.name != "index" else None
         case "subtract" | "sub" if not isinstance(first, Node):
             return "Rsub1"
         case "divide" if not isinstance(first, Node):
             return "Mul"
-        case "pow" if len(ranks) == 2 or not isinstance(first, Node):
+        case "pow" | "power" if len(ranks) == 2 or not isinstance(first, Node):
             return "Pow1" if len(ranks) == 2 else "Pow2"
-        case "sum" if rest[0] is not None:
-            return "Sum1"
-        case "mean" if rest[0] is not None:
-            return "Mean1"
+        case "sum" | "mean" if rest[0] is not None:
+            return f"{name.title()}1"
         case "max" | "min" if node.op and node.op.name != "index":
             return f"{name.title()}imum" if len(ranks) == 2 else f"{name.title()}1"
+        case "reshape" if first.memory is not node.memory:
+            return "UnsafeView"
         case "matmul":
             return PRODUCTS.get(ranks, "UnsafeView")
+        case "linear" if len(ranks) == 3:
+            return "Addmm" if ranks[0] == 2 else "View"
         case "linear":
-            biased = len(ranks) == 3
-            if ranks[0] == 2:
-                return "Addmm" if biased else "Mm"
-            return "View" if biased else PRODUCTS.get(ranks, "UnsafeView")
+            return PRODUCTS.get(ranks, "UnsafeView")
         case "index":
             return indexing(rest)
     return None

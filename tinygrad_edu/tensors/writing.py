@@ -145,4 +145,6 @@ def fill_(self: Tensor, value: Any) -> Tensor:
 
 def zero_(self: Tensor) -> Tensor:
     """Set every element to 0."""
-    return write(self, 0)
+    if (node := write(self, 0)._node) and node.op and grad_mode.enabled:
+        node.label = "zero"
+    return self
