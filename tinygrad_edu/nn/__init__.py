@@ -1,6 +1,6 @@
 """Layers and losses, as modules. Each calls its function in `nn.functional`."""
 
-from . import functional
+from . import functional, init
 from .activations import ReLU, Sigmoid, Tanh
 from .containers import Sequential
 from .linear import Linear
@@ -10,3 +10,5 @@ from .parameter import Parameter
 from .convolution import *
 from .pooling import *
 from .recurrent import *
+from .normalization import *
+from .attention import *

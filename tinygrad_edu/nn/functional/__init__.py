@@ -6,3 +6,7 @@ from .linear import linear
 from .losses import binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, mse_loss
 from .convolution import *
 from .pooling import *
+from .dropout import dropout, dropout2d
+from .padding import pad
+from .normalization import *
+from .attention import *

@@ -1,0 +1,40 @@
+"""Dropout: silencing units at random while training."""
+
+from ... import ops
+from ...engine import InputError, Shape
+from ...tensors import Tensor
+from ...tensors.arguments import floating
+from ...tensors.public import public
+from ...tensors.random import blank_like
+from ...tensors.writing import in_place
+
+
+def check_probability(p: float) -> None:
+    if not 0 <= p <= 1:
+        raise InputError(f"The dropout probability must be from 0 to 1, not {p}.")
+
+
+def drop(input: Tensor, p: float, inplace: bool, shape: Shape | None) -> Tensor:
+    """Multiply by a random mask of the given shape, or else laid out in memory as the input is."""
+    x = floating(input)
+    mask = blank_like(x, {}) if shape is None else x.new_zeros(shape)
+    if p < 1:
+        mask.bernoulli_(1 - p)._array /= 1 - p
+    return in_place(ops.multiply)(input, mask) if inplace else ops.multiply(x, mask)
+
+
+@public
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Zero each element with probability p, and divide the rest by 1 − p to keep the mean."""
+    check_probability(p)
+    return drop(input, p, inplace, None) if training and p else input
+
+
+@public
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels, for input of shape (batch, channels, ...)."""
+    check_probability(p)
+    shape = (*input.shape[:2], *[1] * (input.ndim - 2))
+    return drop(input, p, inplace, shape) if training and p else input
