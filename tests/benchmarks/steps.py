@@ -1,0 +1,28 @@
+"""A whole training step on both libraries, from the same source and the same seed."""
+
+import math
+import sys
+
+import torch
+
+import tinygrad_edu as tg
+
+from .timing import header, pretty, row, seconds
+from .workloads import WORKLOADS
+
+
+def started(build, lib):
+    """The step, and its result after three updates."""
+    lib.manual_seed(0)
+    step = build(lib)
+    return step, [step().item() for _ in range(4)][-1]
+
+
+if __name__ == "__main__":
+    header("Work", "PyTorch", "tinygrad_edu", "Speed", "Aim")
+    for title, (build, target) in WORKLOADS.items():
+        if all(word in title for word in sys.argv[1:]):
+            (theirs, expected), (ours, result) = started(build, torch), started(build, tg)
+            assert math.isclose(result, expected, rel_tol=1e-3), (title, result, expected)
+            slow, fast = seconds(theirs, ours)
+            row(title, pretty(slow), pretty(fast), f"{slow / fast:.2f}×", f"{target}×")

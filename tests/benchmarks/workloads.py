@@ -1,0 +1,206 @@
+"""Whole training steps. Each function takes the library, and returns a step that gives a number."""
+
+WORKLOADS = {}
+
+
+def workload(title, target):
+    """Register a workload with the least speed, relative to PyTorch, that we aim for."""
+
+    def register(build):
+        WORKLOADS[title] = (build, target)
+        return build
+
+    return register
+
+
+def training(model, loss_of, optimizer, x, target):
+    def step():
+        optimizer.zero_grad()
+        loss = loss_of(model(x), target)
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step
+
+
+def classifier(lib, model, x, classes):
+    optimizer = lib.optim.Adam(model.parameters(), lr=1e-4)
+    labels = lib.randint(classes, (len(x),))
+    return training(model, lib.nn.CrossEntropyLoss(), optimizer, x, labels)
+
+
+def mlp(lib, *sizes, activation="ReLU"):
+    layers = []
+    for inputs, outputs in zip(sizes, sizes[1:]):
+        layers += [lib.nn.Linear(inputs, outputs), getattr(lib.nn, activation)()]
+    return lib.nn.Sequential(*layers[:-1])
+
+
+def gate(lib, *answers):
+    x = lib.tensor([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
+    return x, lib.tensor([[float(answer)] for answer in answers])
+
+
+@workload("Perceptron, `nn.Linear`", 4)
+def perceptron(lib):
+    model = lib.nn.Linear(2, 1)
+    optimizer = lib.optim.SGD(model.parameters(), lr=0.1)
+    return training(model, lib.nn.MSELoss(), optimizer, *gate(lib, 0, 0, 0, 1))
+
+
+@workload("XOR 2-3-1, `nn.Linear`", 4)
+def xor(lib):
+    nn = lib.nn
+    model = nn.Sequential(nn.Linear(2, 3), nn.Sigmoid(), nn.Linear(3, 1), nn.Sigmoid())
+    optimizer = lib.optim.SGD(model.parameters(), lr=10)
+    return training(model, nn.MSELoss(), optimizer, *gate(lib, 0, 1, 1, 0))
+
+
+@workload("XOR, raw tensors", 3)
+def raw_xor(lib):
+    w1, w2 = lib.rand(2, 3, requires_grad=True), lib.rand(3, 1, requires_grad=True)
+    return training(
+        lambda x: lib.sigmoid(lib.sigmoid(x @ w1) @ w2),
+        lambda y, t: ((y - t) ** 2).sum() / 2,
+        lib.optim.SGD([w1, w2], lr=1),
+        *gate(lib, 0, 1, 1, 0),
+    )
+
+
+@workload("Logistic regression, 100 × 2", 4)
+def logistic(lib):
+    model = lib.nn.Sequential(lib.nn.Linear(2, 1), lib.nn.Sigmoid())
+    optimizer = lib.optim.SGD(model.parameters(), lr=0.1)
+    return training(model, lib.nn.BCELoss(), optimizer, lib.randn(100, 2), lib.rand(100, 1).round())
+
+
+@workload("MLP 64-64-10, batch 32, Adam", 3)
+def small_mlp(lib):
+    return classifier(lib, mlp(lib, 64, 64, 10), lib.randn(32, 64), 10)
+
+
+@workload("One epoch of that, shuffled `DataLoader`", 4)
+def epoch(lib):
+    data = lib.utils.data.TensorDataset(lib.randn(1797, 64), lib.randint(10, (1797,)))
+    loader = lib.utils.data.DataLoader(data, batch_size=32, shuffle=True)
+    model, loss_of = mlp(lib, 64, 64, 10), lib.nn.CrossEntropyLoss()
+    optimizer = lib.optim.Adam(model.parameters(), lr=1e-4)
+    return lambda: [training(model, loss_of, optimizer, x, y)() for x, y in loader][-1]
+
+
+@workload("`RNNCell` 16→32 in a loop of 20, batch 8", 2)
+def cell_loop(lib):
+    class Model(lib.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell, self.head = lib.nn.RNNCell(16, 32), lib.nn.Linear(32, 10)
+
+        def forward(self, x):
+            h = lib.zeros(len(x), 32)
+            for time in range(x.shape[1]):
+                h = self.cell(x[:, time], h)
+            return self.head(h)
+
+    return classifier(lib, Model(), lib.randn(8, 20, 16), 10)
+
+
+@workload("Chain of 1,000 scalar ops", 1.5)
+def chain(lib):
+    x = lib.tensor(0.5, requires_grad=True)
+
+    def step():
+        y, x.grad = x, None
+        for _ in range(500):
+            y = y * 1.001 + x
+        y.backward()
+        return x.grad
+
+    return step
+
+
+@workload("Hessian-vector product, MLP 10-16-1", 1.5)
+def hessian_vector(lib):
+    model = mlp(lib, 10, 16, 1, activation="Tanh")
+    x, target, weights = lib.randn(32, 10), lib.randn(32, 1), list(model.parameters())
+    direction = [lib.randn_like(weight) for weight in weights]
+
+    def step():
+        loss = lib.nn.functional.mse_loss(model(x), target)
+        gradients = lib.autograd.grad(loss, weights, create_graph=True)
+        return lib.autograd.grad(gradients, weights, direction)[0].sum()
+
+    return step
+
+
+@workload("MLP 784-256-10, batch 128, Adam", 1.3)
+def medium_mlp(lib):
+    return classifier(lib, mlp(lib, 784, 256, 10), lib.randn(128, 784), 10)
+
+
+@workload("MLP 1024-1024-1024-10, batch 512", 1)
+def large_mlp(lib):
+    return classifier(lib, mlp(lib, 1024, 1024, 1024, 10), lib.randn(512, 1024), 10)
+
+
+@workload("CNN 1-32-64, 3×3, 28×28, batch 64", 1)
+def cnn(lib, batch=64):
+    nn = lib.nn
+    blocks = [
+        layer
+        for inputs, outputs in ((1, 32), (32, 64))
+        for layer in (nn.Conv2d(inputs, outputs, 3), nn.ReLU(), nn.MaxPool2d(2))
+    ]
+    model = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(64 * 5 * 5, 10))
+    return classifier(lib, model, lib.randn(batch, 1, 28, 28), 10)
+
+
+def recurrent(lib, kind, steps):
+    class Model(lib.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body, self.head = kind(32, 128, batch_first=True), lib.nn.Linear(128, 10)
+
+        def forward(self, x):
+            return self.head(self.body(x)[0][:, -1])
+
+    return classifier(lib, Model(), lib.randn(32, steps, 32), 10)
+
+
+@workload("LSTM 32→128, 32 steps, batch 32", 0.8)
+def lstm(lib, steps=32):
+    return recurrent(lib, lib.nn.LSTM, steps)
+
+
+@workload("GRU 32→128, 32 steps, batch 32", 0.8)
+def gru(lib, steps=32):
+    return recurrent(lib, lib.nn.GRU, steps)
+
+
+@workload("Transformer, 4 layers, width 64, 32 tokens, batch 16", 0.8)
+def transformer(lib, batch=16):
+    nn, F = lib.nn, lib.nn.functional
+
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm1, self.norm2 = nn.LayerNorm(64), nn.LayerNorm(64)
+            self.qkv, self.project = nn.Linear(64, 192), nn.Linear(64, 64)
+            self.mlp = mlp(lib, 64, 256, 64, activation="GELU")
+
+        def forward(self, x):
+            parts = self.qkv(self.norm1(x)).split(64, dim=2)
+            q, k, v = (part.view(batch, 32, 4, 16).transpose(1, 2) for part in parts)
+            mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+            x = x + self.project(mixed.transpose(1, 2).reshape(batch, 32, 64))
+            return x + self.mlp(self.norm2(x))
+
+    blocks = [Block() for _ in range(4)]
+    model = nn.Sequential(nn.Embedding(65, 64), *blocks, nn.LayerNorm(64), nn.Linear(64, 65))
+    return training(
+        model,
+        lambda logits, labels: F.cross_entropy(logits.view(-1, 65), labels.view(-1)),
+        lib.optim.AdamW(model.parameters(), lr=1e-4),
+        lib.randint(65, (batch, 32)),
+        lib.randint(65, (batch, 32)),
+    )
