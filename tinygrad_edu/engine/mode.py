@@ -11,6 +11,7 @@ Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 class GradMode(threading.local):
     enabled = True
+    cuts = 0  # how often values have left the graph, which autograd.Function needs to notice
 
 
 grad_mode = GradMode()
@@ -35,17 +36,15 @@ class Switch:
     def __enter__(self) -> None:
         vars(self).setdefault("outer", []).append(grad_mode.enabled)
         grad_mode.enabled = self.enabled
+        grad_mode.cuts += not self.enabled
 
     def __exit__(self, *exception: object) -> None:
         grad_mode.enabled = vars(self)["outer"].pop()
 
     def __call__(self, function: Decorated) -> Decorated:
         def switched(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-            outer, grad_mode.enabled = grad_mode.enabled, self.enabled
-            try:
+            with set_grad_enabled(self.enabled):
                 return function(*args, **kwargs)
-            finally:
-                grad_mode.enabled = outer
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:

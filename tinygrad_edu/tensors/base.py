@@ -60,6 +60,7 @@ def converted(value: Any, dtype: Any) -> Tensor:
 def array_from(data: Any, dtype: Any = None) -> NDArray[Any]:
     """A new array of the data, in which Python's floats have the default dtype."""
     if isinstance(data, Value):
+        grad_mode.cuts += data._tracked
         data = data._array
     is_float64 = scan(data)
     try:
@@ -172,12 +173,14 @@ class TensorBase(Value):
 
     def detach(self) -> Tensor:
         """The same memory without the history, so that no gradient flows back through it."""
+        grad_mode.cuts += self._tracked
         return new(self._array, self._memory)
 
     def detach_(self) -> Self:
         """Forget this tensor's history."""
         if self._node and self._node.op:
             self._node = None
+        grad_mode.cuts += self._tracked
         self._tracked, self._view = False, None
         return self
 

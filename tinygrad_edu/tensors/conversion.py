@@ -44,7 +44,14 @@ def item(self: Tensor) -> Any:
             f"A tensor of shape {self._array.shape} is not one number or truth value. Pick an "
             "element, combine them with sum(), any() or all(), or use tolist()."
         )
+    grad_mode.cuts += self._tracked
     return self._array.item()
+
+
+def tolist(self: Tensor) -> Any:
+    """The elements as nested lists of Python numbers."""
+    grad_mode.cuts += self._tracked
+    return self._array.tolist()
 
 
 def as_index(self: Tensor) -> int:
@@ -96,6 +103,7 @@ def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
             "Can't call numpy() on Tensor that requires grad, because the array would be cut off "
             "from the graph. Use tensor.detach().numpy() instead."
         )
+    grad_mode.cuts += self._tracked
     self._memory.note_export(self._array)
     return self._array.view()
 

@@ -148,10 +148,6 @@ class Tensor(TensorBase):
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec or not self.ndim else str(self)
 
-    def tolist(self) -> Any:
-        """The elements as nested lists of Python numbers."""
-        return self._array.tolist()
-
     def dim(self) -> builtins.int:
         """The number of dimensions."""
         return self._array.ndim
@@ -342,6 +338,7 @@ class Tensor(TensorBase):
     numpy = conversion.numpy
     size = conversion.size
     to = conversion.to
+    tolist = conversion.tolist
 
     copy_ = writing.copy_
     fill_ = writing.fill_
