@@ -44,6 +44,9 @@ class StandIn:
 class Op:
     """A function of arrays, with the rules that differentiate it. `op` makes one."""
 
+    # What every call reads is quicker to reach in slots.
+    __slots__ = ("__dict__", "arity", "by_position", "forward", "guarded", "plain", "view")
+
     def __init__(self, function: Callable[..., Any], *, view: bool = False) -> None:
         functools.update_wrapper(self, function)
         self.name: str = function.__name__
@@ -123,7 +126,7 @@ class Op:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs or (len(args) != self.arity and (self.keywords or not self.variadic)):
             args = self._bind(args, kwargs)
-        return self.apply(args)
+        return Op.apply(self, args)
 
     def apply(self, args: Sequence[Any], result: Any = None) -> Any:
         """Run the op on all its arguments, in order, and record a node if one wants a gradient.

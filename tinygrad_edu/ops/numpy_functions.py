@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .. import ops
-from ..engine import Array, Value
+from ..engine import Array, Value, grad_mode
 
 Function = Callable[..., Any]
 
@@ -162,13 +162,31 @@ FLAT_NAMES = """shape ndim size result_type zeros_like ones_like empty_like argm
 FLAT = {getattr(np, name) for name in FLAT_NAMES.split()}
 
 
+def each_value(function: Function, data: Any) -> Any:
+    """The data with a function applied to every recorded value in it, however it is nested."""
+    if isinstance(data, dict):
+        return {key: each_value(function, value) for key, value in data.items()}
+    if type(data) in (list, tuple):
+        return type(data)([each_value(function, value) for value in data])
+    return function(data) if isinstance(data, Value) else data
+
+
+def any_tracked(data: Any) -> bool:
+    found: list[Value] = []
+    each_value(found.append, data)
+    for value in found:
+        value._follow_base()
+    return grad_mode.enabled and any(value._tracked for value in found)
+
+
 def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Run a NumPy function on recorded values without cutting the graph."""
-    if function in FLAT or (function in (np.full_like, np.heaviside) and np.isscalar(args[1])):
-        return function(*map(plain, args), **kwargs)
-    if function not in DIFFERENTIABLE:
+    if function in DIFFERENTIABLE:
+        return DIFFERENTIABLE[function](*args, **kwargs)
+    flat = function in FLAT or (function in (np.full_like, np.heaviside) and np.isscalar(args[1]))
+    if not flat and any_tracked((args, kwargs)):
         raise TypeError(
             f"{function.__name__} has no op, so its result would be cut off from the graph. "
             "Declare it with @op, or call it on tensor.detach() if no gradient is wanted."
         )
-    return DIFFERENTIABLE[function](*args, **kwargs)
+    return function(*each_value(plain, args), **each_value(plain, kwargs))

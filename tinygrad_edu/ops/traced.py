@@ -1,7 +1,7 @@
 """Derivatives of any order: rules run on values that act like arrays and record what happens."""
 
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -26,10 +26,14 @@ class Traced(Value, NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return numpy_functions.call(function, args, kwargs)
 
-    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TypeError("turning a value into a plain array or number would cut the graph.")
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if self._tracked:
+            raise TypeError("turning a value into a plain array or number would cut the graph.")
+        return np.array(self._array, dtype)
 
-    __float__ = __array__
+    def __float__(self) -> float:
+        return float(self.__array__())
+
     # `a += b` gives the name a new value, as it does for numbers.
     __iadd__, __isub__ = method(np.add), method(np.subtract)
     __imul__, __itruediv__ = method(np.multiply), method(np.divide)
@@ -104,7 +108,11 @@ def recast(cls: type[Any], value: Array) -> Any:
 def lift(node: Node, edges: list[Edge], grad: Array) -> list[Any]:
     """A node's values, joined to the graph, so that its rules can be differentiated in turn."""
     values = list(node.saved_values(edges))
-    for position, source in node.edges:
-        values[position] = at_node(Traced, values[position], source)
+    tracked = dict(node.edges)
+    for position, source in enumerate(node.inputs):
+        if position in tracked:
+            values[position] = at_node(Traced, values[position], source)
+        elif isinstance(source, Node) and source.dtype.kind == "f":  # as array.dot(Traced) fails
+            values[position] = wrap(Traced, values[position], source.memory)
     values[-1] = at_node(Traced, values[-1], node)
     return [*values, grad if type(grad) is Traced else recast(Traced, grad)]

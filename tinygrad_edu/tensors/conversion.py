@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..engine import InputError, Value, grad_mode
 from ..ops import numpy_functions
+from ..ops.numpy_functions import any_tracked, each_value
 from ..ops.traced import Traced, recast
 from . import dtypes
 from .arguments import axis_of, promote
@@ -112,28 +113,13 @@ def as_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArr
     return np.array(numpy(self), dtype, copy=copy)
 
 
-def each_tensor(function: Any, data: Any) -> Any:
-    """The data with a function applied to every recorded value in it, however it is nested."""
-    if isinstance(data, dict):
-        return {key: each_tensor(function, value) for key, value in data.items()}
-    if type(data) in (list, tuple):
-        return type(data)([each_tensor(function, value) for value in data])
-    return function(data) if isinstance(data, Value) else data
-
-
-def any_tracked(data: Any) -> bool:
-    found: list[Tensor] = []
-    each_tensor(found.append, data)
-    return grad_mode.enabled and any(recast(Traced, value)._tracked for value in found)
-
-
 def array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     """A NumPy function keeps NumPy's meaning. It stays in the graph if there is one, or refuses."""
     if not any_tracked((args, kwargs)):
-        return function(*each_tensor(numpy, args), **each_tensor(numpy, kwargs))
-    args, kwargs = each_tensor(lambda value: recast(Traced, value), (args, kwargs))
+        return function(*each_value(numpy, args), **each_value(numpy, kwargs))
+    args, kwargs = each_value(lambda value: recast(Traced, value), (args, kwargs))
     result = numpy_functions.call(function, args, kwargs)
-    return each_tensor(lambda value: recast(TensorBase._result_class, value).clone(), result)
+    return each_value(lambda value: recast(TensorBase._result_class, value).clone(), result)
 
 
 def array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **kwargs: Any) -> Any:
