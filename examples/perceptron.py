@@ -28,10 +28,9 @@ def classic_loss(net, y, negative=-1.0):
 
 
 def train(loss_function, y, rate=0.1, steps=100):
-    """Descend from random weights. Returns w, b and the loss before each step."""
-    tg.manual_seed(0)
-    w = tg.rand(2, requires_grad=True)
-    b = tg.rand(1, requires_grad=True)
+    """Descend from arbitrary weights. Returns w, b and the loss before each step."""
+    w = tg.tensor([0.5, -0.3], requires_grad=True)
+    b = tg.tensor(0.25, requires_grad=True)
     optimizer = tg.optim.SGD([w, b], lr=rate)
     losses = []
     for _ in range(steps):
