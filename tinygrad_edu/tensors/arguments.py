@@ -39,6 +39,8 @@ def pair(a: Operand, b: Operand) -> Sequence[Tensor]:
             return a, b
     except AttributeError:
         pass
+    if a is None or b is None:
+        raise TypeError("An operand is None. Is it the .grad of a tensor that has none yet?")
     return promote(a, b)
 
 

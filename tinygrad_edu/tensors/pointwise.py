@@ -13,6 +13,7 @@ from .. import ops
 from ..engine import InputError, Op
 from .arguments import Operand, choice, floating, pair, promote
 from .base import TensorBase, as_tensor, converted, new
+from .dtypes import bool_
 from .public import public
 
 if TYPE_CHECKING:
@@ -172,7 +173,8 @@ def pow(input: Tensor, exponent: Operand) -> Tensor:
     base, exponent = pair(input, exponent)
     if isinstance(exponent, int | float) and exponent == 2:
         return ops.square(base)
-    return ops.power(base, exponent)
+    result = ops.power(base, exponent)  # NumPy makes int8 of two booleans
+    return converted(result, bool) if getattr(base, "dtype", None) is bool_ else result
 
 
 @public

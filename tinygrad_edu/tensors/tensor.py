@@ -68,7 +68,11 @@ class Tensor(TensorBase):
         return ops.subtract(*pair(self, other))
 
     def __rsub__(self, other: Operand) -> Tensor:
-        return ops.subtract(*pair(self, other)[::-1])
+        result = ops.subtract(*pair(self, other)[::-1])
+        if not result._tracked and type(other) in (int, float) and not self._source().terms:
+            # Untracked data has no graph, but the formula of a cross-entropy should say 1 − t.
+            result._source().terms = {"difference": (other, self._source())}
+        return result
 
     def __mul__(self, other: Operand) -> Tensor:
         return ops.multiply(*pair(self, other))

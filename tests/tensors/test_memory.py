@@ -1,0 +1,73 @@
+"""What shares memory, and what does not."""
+
+import copy
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import basic_indices
+
+import tinygrad_edu as tg
+from tinygrad_edu.tensors.views import coordinates
+
+
+def test_numpy_sees_writes_in_both_directions():
+    array = np.zeros(3, np.float32)
+    tensor = tg.from_numpy(array)
+    array[0] = 1
+    tensor[1] = 2
+    tensor.numpy()[2] = 3
+    assert array.tolist() == tensor.tolist() == [1, 2, 3]
+
+
+def test_tensor_copies_its_data():
+    array = np.zeros(2)
+    tg.tensor(array).add_(1)
+    assert array.tolist() == [0, 0]
+
+
+def test_a_single_element_is_a_view():
+    x = tg.zeros(2, 2)
+    x[1][0].add_(5)
+    assert x.tolist() == [[0, 0], [5, 0]]
+
+
+def test_a_write_through_a_shallow_copy_is_noticed():
+    x, w = tg.ones(2), tg.ones(2, requires_grad=True)
+    loss = (x * w).sum()
+    copy.copy(x).zero_()
+    with pytest.raises(RuntimeError, match="modified"):
+        loss.backward()
+
+
+def test_a_view_that_must_copy_cannot_drift_from_its_base():
+    x = tg.arange(6.0).reshape(2, 3).T * 1
+    flat = x.view(-1)
+    assert flat.tolist() == [0, 3, 1, 4, 2, 5]
+    for each in (x, flat):
+        with pytest.raises(tg.InputError, match="had to copy"):
+            each.zero_()
+
+
+@given(st.data(), st.permutations(range(3)))
+def test_coordinates_locate_any_view_in_any_base(data, order):
+    base = np.arange(120).reshape(4, 5, 6).transpose(order)
+    base = base[data.draw(basic_indices(base.shape))]
+    if base.ndim and base.size:
+        view = np.asarray(base.T[data.draw(basic_indices(base.T.shape, allow_newaxis=True))])
+        if np.shares_memory(view, base):
+            np.testing.assert_array_equal(base[(*coordinates(view, base),)], view, strict=True)
+
+
+def test_random_state_resumes_the_stream():
+    tg.randn(3)  # leaves a spare normal number waiting
+    state, expected = tg.get_rng_state(), tg.randn(5).tolist()
+    tg.manual_seed(99)
+    tg.set_rng_state(state)
+    assert tg.randn(5).tolist() == expected
+
+
+def test_long_float32_sums_stay_accurate_along_any_axis():
+    x = tg.full((1_000_000, 2), 0.1)
+    np.testing.assert_allclose(x.sum(0).numpy(), 100_000, rtol=1e-6)
