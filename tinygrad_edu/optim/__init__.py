@@ -1,3 +1,10 @@
-"""Optimizers, which move parameters against their gradients, and learning rate schedules."""
+"""Optimizers, which move parameters against their gradients, and learning rate schedules.
 
+optimizer.py keeps the parameters and their state, stepping.py is the loop over them, and sgd.py
+and adaptive.py hold the formulas.
+"""
+
+from . import lr_scheduler
+from .adaptive import Adadelta, Adagrad, Adam, AdamW, RMSprop
+from .optimizer import Optimizer
 from .sgd import SGD

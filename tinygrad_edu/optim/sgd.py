@@ -1,20 +1,49 @@
 """Stochastic gradient descent."""
 
-from collections.abc import Iterable
+from typing import Any
 
+from ..engine import Array, InputError
 from ..tensors import Tensor
+from .optimizer import Group, Parameters
+from .stepping import ArrayOptimizer, Constants, buffer
 
 
-class SGD:
-    def __init__(self, params: Iterable[Tensor], lr: float = 1e-3) -> None:
-        self.params, self.lr = list(params), lr
+class SGD(ArrayOptimizer):
+    """w ← w − lr · g, where g is the gradient plus weight_decay · w.
 
-    def zero_grad(self) -> None:
-        for parameter in self.params:
-            parameter._grad = None
+    >>> w = tg.tensor([1.0], requires_grad=True)
+    >>> optimizer = tg.optim.SGD([w], lr=0.1)
+    >>> (w * w).backward()
+    >>> optimizer.step()
+    >>> w
+    tensor([0.8000], requires_grad=True)
 
-    def step(self) -> None:
-        for parameter in self.params:
-            if (grad := parameter._grad) is not None:
-                parameter._array -= self.lr * grad._array
-                parameter._memory.note_write()
+    With momentum μ it follows a velocity, v ← μ v + (1 − dampening) g, that starts as the first
+    gradient. `nesterov` looks one step ahead, and follows g + μ v.
+    """
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        **options: Any,
+    ) -> None:
+        if nesterov and (not momentum or dampening):
+            raise InputError("nesterov=True needs a momentum above 0, and no dampening.")
+        settings = {"lr": lr, "momentum": momentum, "dampening": dampening}
+        settings |= {"weight_decay": weight_decay, "nesterov": nesterov}
+        super().__init__(params, settings, options)
+
+    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
+        if momentum := group["momentum"]:
+            state, dampening = self.state[key], group["dampening"]
+            started = state.get("momentum_buffer") is not None
+            velocity = buffer(state, "momentum_buffer", w)
+            velocity *= constant[momentum]
+            velocity += constant[1 - dampening] * g if dampening and started else g
+            g = g + constant[momentum] * velocity if group["nesterov"] else velocity
+        w -= constant[group["lr"]] * g

@@ -1,0 +1,189 @@
+"""Optimizers that divide each weight's step by the size of its recent gradients."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..engine import Array, InputError
+from ..tensors import Tensor
+from .optimizer import Group, Parameters
+from .stepping import ArrayOptimizer, Constants, buffer, count_step
+
+
+def average_square(mean: Array, x: Array, keep: float, constant: Constants) -> Array:
+    """mean ← keep · mean + (1 − keep) x², in place. Returns a spare array of the same shape."""
+    spare = np.asarray(x * constant[1 - keep])
+    spare *= x
+    mean *= constant[keep]
+    mean += spare
+    return spare
+
+
+class Adam(ArrayOptimizer):
+    """Follow the average gradient, in units of its root mean square.
+
+        m ← β₁ m + (1 − β₁) g      v ← β₂ v + (1 − β₂) g²      w ← w − lr · m̂ / (√v̂ + eps)
+
+    Both averages start at 0, which m̂ = m / (1 − β₁ᵗ) and v̂ = v / (1 − β₂ᵗ) make up for.
+    So the first step has size `lr`, whatever the gradient:
+
+    >>> w = tg.zeros(2, requires_grad=True)
+    >>> w.grad = tg.tensor([100.0, -0.01])
+    >>> tg.optim.Adam([w], lr=0.1).step()
+    >>> w
+    tensor([-0.1000,  0.1000], requires_grad=True)
+    """
+
+    _options = "maximize foreach capturable differentiable fused decoupled_weight_decay"
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        **options: Any,
+    ) -> None:
+        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
+            raise InputError(f"betas must be two numbers from 0 to just under 1, not {betas}.")
+        settings = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, settings | {"amsgrad": amsgrad}, options)
+
+    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
+        state, (beta1, beta2) = self.state[key], group["betas"]
+        step = count_step(state)
+        m, v = buffer(state, "exp_avg", w), buffer(state, "exp_avg_sq", w)
+        change = average_square(v, g, beta2, constant)  # the only temporary array
+        np.subtract(g, m, change)
+        change *= constant[1 - beta1]
+        m += change
+        if group["amsgrad"]:
+            largest = buffer(state, "max_exp_avg_sq", w)
+            v = np.maximum(largest, v, out=largest)
+        # The corrections are applied to the numbers, which saves two passes over the arrays.
+        correction = math.sqrt(1 - beta2**step)
+        np.sqrt(v, change)
+        change += float(group["eps"] * correction)
+        np.divide(m, change, change)
+        change *= float(group["lr"] * correction / (1 - beta1**step))
+        w -= change
+
+
+class AdamW(Adam):
+    """Adam, with a weight decay that bypasses the averages: w ← (1 − lr · weight_decay) w."""
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(
+            params, lr, betas, eps, weight_decay, amsgrad, decoupled_weight_decay=True, **options
+        )
+
+
+class RMSprop(ArrayOptimizer):
+    """v ← α v + (1 − α) g², then w ← w − lr · g / (√v + eps).
+
+    `centered` puts the gradient's variance in place of v.
+    """
+
+    _options = "capturable foreach maximize differentiable"
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        **options: Any,
+    ) -> None:
+        settings = {"lr": lr, "momentum": momentum, "alpha": alpha, "eps": eps}
+        settings |= {"centered": centered, "weight_decay": weight_decay}
+        super().__init__(params, settings, options)
+
+    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
+        state = self.state[key]
+        count_step(state)
+        v = buffer(state, "square_avg", w)
+        change = average_square(v, g, group["alpha"], constant)
+        if group["centered"]:
+            mean = buffer(state, "grad_avg", w)
+            mean += constant[1 - group["alpha"]] * (g - mean)
+            v = v - mean * mean
+        np.sqrt(v, change)
+        change += constant[group["eps"]]
+        np.divide(g, change, change)
+        if group["momentum"]:
+            velocity = buffer(state, "momentum_buffer", w)
+            velocity *= constant[group["momentum"]]
+            velocity += change
+            change = velocity
+        w -= constant[group["lr"]] * change
+
+
+class Adagrad(ArrayOptimizer):
+    """s ← s + g², then w ← w − lr · g / (√s + eps), so that the steps only ever shrink."""
+
+    _options = "foreach maximize differentiable fused"
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        **options: Any,
+    ) -> None:
+        settings = {"lr": lr, "lr_decay": lr_decay, "eps": eps, "weight_decay": weight_decay}
+        settings["initial_accumulator_value"] = initial_accumulator_value
+        super().__init__(params, settings, options)
+
+    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
+        state = self.state[key]
+        lr = group["lr"] / (1 + (count_step(state) - 1) * group["lr_decay"])
+        total = buffer(state, "sum", w, group["initial_accumulator_value"])
+        total += g * g
+        w -= constant[lr] * g / (np.sqrt(total) + constant[group["eps"]])
+
+
+class Adadelta(ArrayOptimizer):
+    """w ← w − lr · Δ with Δ = g √(u + eps) / √(v + eps), where v averages g² and u averages Δ²."""
+
+    _options = "maximize capturable foreach differentiable"
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0,
+        **options: Any,
+    ) -> None:
+        if rho > 1:
+            raise InputError(f"rho must be from 0 to 1, not {rho}.")
+        settings = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, settings, options)
+
+    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
+        state, eps = self.state[key], constant[group["eps"]]
+        count_step(state)
+        v, u = buffer(state, "square_avg", w), buffer(state, "acc_delta", w)
+        average_square(v, g, group["rho"], constant)
+        change = np.sqrt((u + eps) / (v + eps)) * g
+        average_square(u, change, group["rho"], constant)
+        w -= constant[group["lr"]] * change
