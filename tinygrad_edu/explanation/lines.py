@@ -1,0 +1,76 @@
+"""Laying expressions out as lines: which terms get a name, and which are written in place."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from .expressions import Expression
+
+LONGEST = 12  # calls in one line, before a term that has a name to take gets a line of its own
+
+
+class Name(NamedTuple):
+    """The name of a value, or with a role ("delta" or "grad") that of a gradient."""
+
+    text: str
+    role: str = ""
+
+
+class Layout:
+    """The terms behind some results, in an order in which they can be computed.
+
+    `resolve` gives the form of an expression that is to be printed. The `given` ones are never
+    defined, and the `wanted` ones get a line even if they are used only once. Calls of a `cheap`
+    kind are repeated rather than named, if their arguments have names.
+    """
+
+    def __init__(
+        self,
+        results: Iterable[Expression],
+        resolve: Callable[[Expression], Expression],
+        names: dict[Expression, Name],
+        given: Collection[Expression] = (),
+        wanted: Collection[Expression] = (),
+        cheap: Collection[str] = (),
+    ) -> None:
+        self.resolve = resolve
+        self.parts: dict[Expression, list[Expression]] = {}
+        self.order: list[Expression] = []
+        self.names: dict[Expression, Name] = {}
+        self.lines: set[Expression] = set()
+        self.given = set(map(resolve, given))
+        results = list(map(resolve, results))
+        for result in results:
+            self._visit(result)
+        uses = Counter(itertools.chain(results, *self.parts.values()))
+        proposed = {resolve(x): name for x, name in reversed(names.items())}
+        spare = spare_names({name.text for name in names.values()})
+        wanted = set(map(resolve, wanted))
+
+        length: dict[Expression, int] = {}
+        for x in self.order:
+            length[x] = 1 + sum([length[part] for part in self.parts[x]])
+            if x.kind == "input" or x in self.given:
+                self.names[x], length[x] = proposed[x], 0
+            elif length[x] == 1 and x.kind in cheap and x not in wanted:
+                continue
+            elif uses[x] > 1 or x in wanted or length[x] > LONGEST * (1 if x in proposed else 2):
+                self.names[x], length[x] = proposed.get(x) or next(spare), 0
+                self.lines.add(x)
+
+    def _visit(self, result: Expression) -> None:
+        """Append what a result needs and then the result, without recursion."""
+        stack = [(result, False)]
+        while stack:
+            x, ready = stack.pop()
+            if ready:
+                self.order.append(x)
+            elif x not in self.parts:
+                self.parts[x] = [] if x in self.given else list(map(self.resolve, x.parts))
+                stack.append((x, True))
+                stack += [(part, False) for part in reversed(self.parts[x])]
+
+
+def spare_names(taken: Collection[str]) -> Iterator[Name]:
+    return (Name(f"u{n}") for n in itertools.count(1) if f"u{n}" not in taken)

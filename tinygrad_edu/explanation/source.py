@@ -1,0 +1,184 @@
+"""Printing expressions as a function that needs only NumPy."""
+
+import itertools
+import keyword
+import math
+import unicodedata
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..engine import InputError
+from .expressions import Expression
+from .lines import Layout, Name
+from .notation import ATOM, KEY_STARTS, POWER, PRODUCT, SUM, Form, Printer, comparisons, infix
+from .symbols import written_out
+
+LARGEST_CONSTANT = 10_000  # elements
+HELPERS = {
+    "scatter": '''
+def scatter(values, shape, key):
+    """Zeros, with the values added at [key]."""
+    out = np.zeros(shape, values.dtype)
+    np.add.at(out, key, values)
+    return out
+''',
+    "put": '''
+def put(x, values, key):
+    """A copy of x after x[key] = values."""
+    out = np.array(x)
+    out[key] = values
+    return out
+''',
+    "last_writes": '''
+def last_writes(shape, key):
+    """Which of the writes to [key] stay. Where an index repeats, only the last one does."""
+    writer = np.zeros(shape, np.intp)
+    writer[key] = writes = np.arange(writer[key].size).reshape(writer[key].shape)
+    return writer[key] == writes
+''',
+}
+INTRODUCTION = '''\
+    """Return the loss, and its gradients by name.
+
+    This is for the shapes that were recorded, and the branch that each if and loop took then.
+    Whatever had no gradient (data, a mask, a detached value) is an argument, not recomputed.
+    """'''
+NEW_ARRAYS = {"add", "subtract", "multiply", "divide", "scale", "matmul", "sum", "where", "full"}
+NEW_ARRAYS |= {"scatter", "put", "cast"}
+
+
+def refuse(reason: str) -> NoReturn:
+    raise InputError(
+        f"This graph cannot be written as plain NumPy: {reason}. The steps and the formulas "
+        "still work."
+    )
+
+
+class Python(Printer):
+    """NumPy code: delta_h = delta_y.dot(w2.T) * h * (1 - h)"""
+
+    forms = comparisons("== != < <= > >=") | {
+        "add": infix("+", SUM, SUM, PRODUCT),
+        "subtract": infix("-", SUM, SUM, PRODUCT),
+        "multiply": infix("*", PRODUCT, PRODUCT, POWER),
+        "divide": infix("/", PRODUCT, PRODUCT, POWER),
+        "power": infix("**", POWER, ATOM, ATOM),
+        "square": Form("%s ** 2", POWER, (ATOM,)),
+        "reshape": Form("%s.reshape(%s)", ATOM, (ATOM, ATOM)),
+        "cast": Form("%s.astype(%s)", ATOM, (ATOM, ATOM)),
+        "spread": Form("np.broadcast_to(%s, %s)", ATOM, (0, 0)),
+    }
+
+    def __init__(self, layout: Layout) -> None:
+        self.identifiers: dict[Name, str] = {}
+        self.taken = {"np", "__debug__", *HELPERS, *keyword.kwlist}
+        for name in sorted(layout.names.values(), key=lambda name: not name.text.isidentifier()):
+            if not name.role:  # the learner's own names go first, so that they stay as they are
+                self.name(name)
+        super().__init__(layout)
+
+    def name(self, name: Name) -> str:
+        if name not in self.identifiers:
+            # Python reads identifiers in this normal form, in which different names can meet.
+            text = unicodedata.normalize("NFKC", f"{name.role} {name.text}")
+            words = "".join(c if f"a{c}".isidentifier() else " " for c in text).split()
+            stem = "_".join(words)
+            stem = stem if stem.isidentifier() else f"v_{stem}"
+            choices = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
+            self.identifiers[name] = next(each for each in choices if each not in self.taken)
+            self.taken.add(self.identifiers[name])
+        return self.identifiers[name]
+
+    def constant(self, value: Any) -> str:
+        if isinstance(value, float) and not math.isfinite(value):
+            return "np.nan" if math.isnan(value) else "-" * (value < 0) + "np.inf"
+        if value is None or type(value) in (bool, int, float, str):
+            return repr(value)
+        if isinstance(value, np.dtype | type):
+            return f"np.{np.dtype(value).name}"
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+            refuse(f"it has a setting of type {type(value).__name__}")
+        if value.dtype == np.int64 and np.array_equal(value, np.arange(value.size)):
+            return f"np.arange({value.size})"
+        if value.size == 0 or (value == value.flat[0]).all():
+            number = value.flat[0].item() if value.size else 0
+            return f"np.full({self.listed([value.shape, number, value.dtype])})"
+        if value.size > LARGEST_CONSTANT:
+            refuse(f"an op or a rule holds a constant of {value.size} numbers")
+        return f"np.array({self.listed([value.tolist(), value.dtype])})"
+
+    def multiple(self, number: float, x: Expression) -> tuple[str, int]:
+        # A leading factor or sign may apply to the first factor of a product alone.
+        factor = {1: "", -1: "-"}.get(number, f"{number!r} * ")  # type: ignore[call-overload]
+        return factor + self.text(x, PRODUCT), PRODUCT
+
+    def call(self, x: Expression) -> tuple[str, int]:
+        first, *rest = x.args
+        match x.kind:
+            case "step":
+                refuse(f"{first} only works on arrays of numbers")
+            case "full":
+                return f"np.full({self.listed([x.shape, first, x.dtype])})", ATOM
+            case "array":
+                return self.text(first), ATOM
+            case "matmul" if len(x.parts) == 2 and max(len(part.shape) for part in x.parts) <= 2:
+                return f"{self.text(first, ATOM)}.dot({self.listed(rest)})", ATOM
+            case "transpose" if rest == [(1, 0)]:
+                return f"{self.text(first, ATOM)}.T", ATOM
+            case "sum" | "mean" | "max" | "min" | "transpose":
+                given = self.listed(rest[rest[0] is None :])
+                return f"{self.text(first, ATOM)}.{x.kind}({given})", ATOM
+        if start := KEY_STARTS.get(x.kind):
+            key = self.key(x.args[start:])
+            return f"{x.kind}({self.listed(x.args[:start])}, np.s_[{key}])", ATOM
+        return f"np.{'linalg.' * (x.kind == 'norm')}{x.kind}({self.listed(x.args)})", ATOM
+
+
+def numpy_source(
+    inputs: list[Expression],
+    loss: Expression,
+    gradients: dict[str, Expression],
+    names: dict[Expression, Name],
+    wanted: set[Expression],
+) -> str:
+    """The function from the inputs to the loss and the gradients."""
+    bodies: dict[Expression, Expression] = {}
+
+    def computed(x: Expression) -> Expression:
+        while x.kind in ("op", "reads_as"):
+            if x not in bodies:
+                body = written_out(x) if x.kind == "op" else x.args[1]
+                bodies[x] = body or refuse(f"{x.args[0].name} only works on arrays of numbers")
+            x = bodies[x]
+        return x
+
+    results = [loss, *gradients.values()]
+    selections = {
+        x for x in names if x.kind == "index" and any(p.dtype == bool for p in x.parts[1:])
+    }
+    wanted = {*wanted, *results, *selections}
+    layout = Layout([*inputs, *results], computed, names, wanted=wanted, cheap={"transpose"})
+    python = Python(layout)
+    body = []
+    for x in layout.order:
+        if x in layout.lines:
+            body.append(f"{python.text(x)} = {python.definitions[x]}")
+        if x.kind == "input" or x in selections:
+            body.append(f"assert {python.text(x)}.shape == {x.shape}  # {x.dtype}")
+        if x is inputs[-1] or x is computed(loss):
+            body.append("")
+
+    entries, returned = [], {computed(loss)}
+    for name, gradient in gradients.items():
+        x = computed(gradient)
+        is_own = x.kind in NEW_ARRAYS and x not in returned  # so that `grad *= rate` is safe
+        entries.append(f"    {name!r}: {python.text(x)}{'' if is_own else '.copy()'},")
+        returned.add(x)
+    body += [f"return {python.text(loss)}, {{", *entries, "}"]
+
+    used = {x.kind for x in layout.order}
+    helpers = [text for kind, text in HELPERS.items() if kind in used]
+    header = f"\ndef loss_and_gradients({python.listed(inputs)}):"
+    function = "\n".join([header, INTRODUCTION, *(f"    {line}".rstrip() for line in body), ""])
+    return "\n".join(["import numpy as np\n", *helpers, function])

@@ -1,0 +1,210 @@
+"""Symbols: stand-ins for arrays, on which ops and rules write expressions instead of numbers."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from .. import ops
+from ..engine import Op, StandIn, Value, quietly
+from ..ops import numpy_functions
+from .expressions import Expression, Keyword, example, make, mapped, parts_of, result_of
+from .simplify import full, simplified
+
+# These ops fill arrays in place, so they cannot run on symbols. The printers know them.
+PRIMITIVES = {ops.index, ops.scatter, ops.put, ops.last_writes, ops.spread, ops.cast}
+SAME_AS: dict[Op, Callable[..., Any]] = {
+    **{op: f for f, op in numpy_functions.DIFFERENTIABLE.items() if isinstance(op, Op)},
+    ops.broadcast_to: ops.spread,
+    ops.mean: lambda x, axes, keepdims: x.mean(axes, keepdims=keepdims),
+    ops.einsum: np.einsum,
+}
+# Other ops, such as sigmoid, are clearer by name than by what they do.
+WRITTEN_OUT = {ops.sum, ops.amax, ops.amin, ops.cumsum, ops.prod, ops.linear, ops.mse_loss}
+WRITTEN_OUT |= {ops.reshape, ops.transpose, ops.copy, ops.assign, ops.concatenate, ops.stack}
+WRITTEN_OUT |= {ops.masked, ops.where, ops.clip, ops.root, ops.stepwise}
+# The shapes of these functions' results do not depend on the numbers.
+FUNCTIONS = {*numpy_functions.DIFFERENTIABLE, *numpy_functions.FLAT, np.sort, np.cumprod}
+METHODS = "sum mean prod max min var std cumsum dot clip squeeze swapaxes repeat ravel round"
+METHODS += " argmax argmin any all"
+
+
+class Symbol(StandIn, NDArrayOperatorsMixin):
+    """An expression with an array's interface. What needs its numbers raises a TypeError."""
+
+    def __init__(self, expression: Expression) -> None:
+        self.expression = expression
+        self.shape, self.dtype = expression.shape, expression.dtype
+        self.ndim = len(self.shape)
+
+    def stand_in_for(self, op: Op, args: Sequence[Any]) -> Any:
+        if op in SAME_AS:
+            return SAME_AS[op](*args)
+        if op in WRITTEN_OUT:
+            return op.compute(args, {})
+        given = mapped(unwrapped, tuple(args))
+        if op not in PRIMITIVES:
+            arguments = result_of(computer(op), given)
+            return Symbol(make("op", (op, *given), *arguments))
+        if op in (ops.index, ops.last_writes) and any(k.dtype == bool for k in parts_of(given[1:])):
+            raise TypeError("the number of elements that a mask selects depends on its values.")
+        return Symbol(simplified(op, *given))
+
+    def __array_ufunc__(self, ufunc: Any, how: str, *args: Any, **kwargs: Any) -> Any:
+        if how != "__call__" or kwargs:
+            raise TypeError(f"{ufunc.__name__} has a formula only as a plain call.")
+        if getattr(np, ufunc.__name__, None) is not ufunc:
+            return self.stand_in_for(foreign(ufunc), args)
+        return Symbol(simplified(ufunc, *map(unwrapped, args)))
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function in REWRITTEN:
+            return REWRITTEN[function](*args, **kwargs)
+        given = mapped(unwrapped, (*args, *map(Keyword, kwargs.items())))
+        if function in (np.shape, np.ndim, np.size, np.result_type):
+            return function(*mapped(example, given[: len(args)]), **kwargs)
+        counts_are_values = function is np.repeat and parts_of(given[1:])
+        if function not in FUNCTIONS or "out" in kwargs or counts_are_values:
+            raise TypeError(f"{function.__name__} has no formula.")
+        return Symbol(simplified(function, *given))
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("a symbol has no numbers.")
+
+    __bool__ = __float__ = __array__
+    # `a += b` gives the name a new value, as it does for numbers.
+    __iadd__, __isub__ = NDArrayOperatorsMixin.__add__, NDArrayOperatorsMixin.__sub__
+    __imul__, __itruediv__ = NDArrayOperatorsMixin.__mul__, NDArrayOperatorsMixin.__truediv__
+    T, mT, size = property(np.transpose), property(np.matrix_transpose), property(np.size)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in METHODS.split():
+            raise AttributeError(f"a symbol has no {name}.")
+        return functools.partial(getattr(np, name), self)
+
+    def reshape(self, *shape: Any) -> Any:
+        return reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Any:
+        return transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
+        return ops.cast(self, np.dtype(dtype))
+
+    def copy(self, order: str = "K") -> "Symbol":
+        return self
+
+    def __getitem__(self, key: Any) -> Any:
+        return ops.index(self, *(key if isinstance(key, tuple) else (key,)))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+
+def unwrapped(value: Any) -> Any:
+    """An argument as expressions hold it."""
+    if type(value) is Symbol:
+        return value.expression
+    if isinstance(value, Value):
+        if value._tracked:
+            raise TypeError("it uses a tensor that is not among its arguments.")
+        value = value._array
+    if isinstance(value, np.ndarray | np.generic):
+        return value.copy() if value.ndim else value.item()
+    return value
+
+
+def wrapped(value: Any) -> Any:
+    return Symbol(value) if type(value) is Expression else value
+
+
+@functools.lru_cache(maxsize=256)
+def computer(op: Op) -> Callable[..., Any]:
+    return lambda *args: op.compute(args, {})
+
+
+@functools.lru_cache(maxsize=256)
+def foreign(ufunc: Any) -> Op:
+    """An op for a function from outside NumPy, such as SciPy's erf, so that it shows by name."""
+
+    def function(*args: Any) -> Any:
+        return ufunc(*map(np.asarray, args))
+
+    function.__name__ = ufunc.__name__
+    return Op(function)
+
+
+def reshape(x: Symbol, shape: Any) -> Symbol:
+    return Symbol(simplified(np.reshape, x.expression, example(x.expression).reshape(shape).shape))
+
+
+def transpose(x: Symbol, axes: Any = None) -> Symbol:
+    order = tuple(range(x.ndim))[::-1] if axes is None else numpy_functions.axes_of(x, axes)
+    return Symbol(simplified(np.transpose, x.expression, order))
+
+
+def reduction(function: Any) -> Callable[..., Symbol]:
+    def reduce(x: Symbol, axis: Any = None, *, keepdims: bool = False, **others: Any) -> Symbol:
+        axes = numpy_functions.axes_of(x, axis)
+        if axes is not None and len(axes) == x.ndim:
+            axes = None
+        if keepdims:
+            others["keepdims"] = True
+        keywords = mapped(unwrapped, list(map(Keyword, others.items())))
+        return Symbol(simplified(function, x.expression, axes, *keywords))
+
+    return reduce
+
+
+def full_like(x: Symbol, fill_value: float, dtype: Any = None) -> Symbol:
+    like = x.astype(dtype or x.dtype).expression
+    return Symbol(full(like.dtype.type(fill_value).item(), x.shape, like))
+
+
+def dot(a: Any, b: Any) -> Any:
+    if np.ndim(b) > 2:
+        raise TypeError("np.dot of more than two dimensions has no formula.")
+    return a @ b if np.ndim(a) and np.ndim(b) else a * b
+
+
+REWRITTEN: dict[Any, Callable[..., Any]] = {
+    **{function: reduction(function) for function in (np.sum, np.mean, np.max, np.min)},
+    **{f: numpy_functions.reordering(f) for f in (np.swapaxes, np.moveaxis, np.matrix_transpose)},
+    np.reshape: reshape,
+    np.transpose: transpose,
+    np.dot: dot,
+    np.broadcast_to: ops.spread,
+    np.full_like: full_like,
+    np.zeros_like: lambda x, dtype=None: full_like(x, 0, dtype),
+    np.ones_like: lambda x, dtype=None: full_like(x, 1, dtype),
+}
+
+
+def traced(run: Callable[[], Any], like: Expression, repeat: bool) -> Expression | None:
+    """The expression that some code computes, or None if the code needs real numbers.
+
+    A user's code is run twice, since it has no one formula if it draws random numbers.
+    """
+    try:
+        result = unwrapped(quietly(run))
+        if type(result) is not Expression:  # a constant
+            array = np.asarray(result)
+            if array.dtype.kind not in "biuf":
+                return None
+            result = make("array", (array,), array.shape, array.dtype, like.table)
+    except Exception:  # code that was written for arrays can fail on symbols in any way
+        return None
+    expression: Expression = result
+    return None if repeat and traced(run, like, False) is not expression else expression
+
+
+def written_out(call: Expression) -> Expression | None:
+    """What an op that is shown by name computes."""
+    op, *args = mapped(wrapped, call.args)
+    body = traced(lambda: op.compute(args, {}), call, op.guarded)
+    if body is None or body.shape != call.shape:
+        return None
+    expression: Expression = simplified(ops.cast, body, call.dtype)
+    return expression
