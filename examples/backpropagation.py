@@ -69,7 +69,7 @@ def main():
     print("One pass, with weights chosen to compute XOR")
     w1 = np.array([[2.0, -2, -5], [-2, 5, 4], [3, 6, 3]])
     w2 = np.array([[-4.0], [8], [-8]])
-    for results in zip(["y", "∂L/∂w1", "∂L/∂w2"], by_hand(w1, w2), by_autograd(w1, w2)):
+    for results in zip(["y", "dL/dw1", "dL/dw2"], by_hand(w1, w2), by_autograd(w1, w2)):
         print_side_by_side(*results)
 
     print("The last of 1,000 passes, from random weights")

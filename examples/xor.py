@@ -3,8 +3,6 @@
 Run it as `python examples/xor.py`. It saves xor.png and xor.html in the current folder.
 """
 
-import textwrap
-
 import matplotlib.pyplot as plt
 import numpy as np
 
@@ -74,17 +72,17 @@ def measured_slope(network, parameter, index, step=1e-6):
 def print_gradients(network):
     squared_error(network(x)).backward()
     by_hand = gradients_by_hand(*[each.detach().numpy() for each in network.parameters()])
-    print(f"  {'':<20}{'backward()':>13}{'by hand':>13}{'by nudging':>13}")
+    print(f"{'':<20}{'backward()':>13}{'by hand':>13}{'by nudging':>13}")
     for (name, parameter), hand in zip(network.named_parameters(), by_hand):
         for index in np.ndindex(hand.shape):
             slopes = parameter.grad[index], hand[index], measured_slope(network, parameter, index)
-            print(f"  {name + str(list(index)):<20}" + "".join(f"{each:13.8f}" for each in slopes))
+            print(f"{name + str(list(index)):<20}" + "".join(f"{each:13.8f}" for each in slopes))
 
 
 def print_truth_table(network):
-    print("  x1  x2   target   output   answer")
+    print("x1  x2   target   output   answer")
     for (x1, x2), [target], [y] in zip(x.tolist(), t.tolist(), network(x).tolist()):
-        print(f"{x1:4.0f}{x2:4.0f}{target:9.0f}{y:9.3f}{round(y):9}")
+        print(f"{x1:2.0f}{x2:4.0f}{target:9.0f}{y:9.3f}{round(y):9}")
 
 
 @tg.no_grad()
@@ -106,26 +104,31 @@ def plot(network, losses):
     return figure
 
 
-def main():
-    network = make_network(seed=0)
-    losses = train(network)
-    print(f"Training took the loss from {losses[0]:.4f} to {losses[-1]:.4f}.\n")
-    print_truth_table(network)
-    plot(network, losses).savefig("xor.png")
-
-    # Back to the first step, where gradients are larger. Nudging needs the digits of float64.
-    network = make_network(seed=0).double()
-    h = tg.sigmoid(network.hidden(x))  # explain() calls each value by its variable's name
+def print_derivation(network):
+    """`explain` reads the recorded graph, and calls each value by the name of its variable."""
+    h = tg.sigmoid(network.hidden(x))
     y = tg.sigmoid(network.output(h))
     L = squared_error(y)
     explanation = tg.explain(L)
-    print("\nThe gradients, derived from the recorded graph:\n")
-    print(textwrap.indent(explanation.formulas(), "  "))
+    print(explanation.formulas())
     explanation.save("xor.html")
 
-    print("\nTheir values at the first step, found in three ways:\n")
-    print_gradients(network)
-    print("\nSaved xor.png, and xor.html: open it in a browser to step through the backward pass.")
+
+def main():
+    network = make_network(seed=0)
+    losses = train(network)
+    print(f"Training took the loss L from {losses[0]:.4f} to {losses[-1]:.4f}:\n")
+    print_truth_table(network)
+    plot(network, losses).savefig("xor.png")
+
+    untrained = make_network(seed=0)  # its gradients are larger, so there is more to see
+    print("\nThe gradients, derived by the library (x: input, h: hidden, y: output, t: target):\n")
+    print_derivation(untrained)
+    print("\nTheir values before the first step, found in three ways:\n")
+    print_gradients(untrained.double())  # a small nudge is lost in float32
+
+    print("\nSaved xor.png, a plot of the loss and the decision boundary.")
+    print("Saved xor.html. Open it in a browser to step through the backward pass.")
 
 
 if __name__ == "__main__":
