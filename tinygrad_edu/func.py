@@ -1,1 +1,161 @@
-"""Functions that turn a function into its derivative."""
+"""Functions that turn a function into its derivative. They nest to any order.
+
+>>> tg.func.grad(tg.func.grad(lambda x: x**3))(tg.tensor(2.0))
+tensor(12.)
+
+Arguments and results are tensors, or tuples, lists and dicts of them. No `.grad` changes. `argnums`
+picks the argument or arguments to differentiate by. With `has_aux`, the function returns a pair,
+whose second part is passed through. Everything here is built on `vjp`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from .autograd.trees import leaves, map_tree, replaced
+from .engine import InputError, enable_grad, grad_mode, history
+from .ops.numpy_functions import each_value
+from .tensors import Tensor
+from .tensors.creation import ones_like, zeros_like
+from .tensors.gradients import differentiate, own_tensor
+from .tensors.pieces import stack
+
+Func = Callable[..., Any]
+Argnums = int | tuple[int, ...]
+
+
+def vjp(func: Func, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """func(*primals), and the function that takes v to vᵀJ, one part for each primal.
+
+    >>> value, pull_back = tg.func.vjp(tg.square, tg.tensor([1.0, 2.0]))
+    >>> pull_back(tg.tensor([1.0, 10.0]))
+    (tensor([ 2., 40.]),)
+    """
+    with enable_grad():
+        # Each primal gets a node of its own. So where func also reaches the same tensor another
+        # way, as by a closure, that use counts as a constant.
+        starts = map_tree(lambda x: x if x.requires_grad else x.detach().requires_grad_(), primals)
+        arguments = map_tree(Tensor.clone, starts)
+        nodes = [argument._source() for argument in leaves(arguments)]
+        result = func(*arguments)
+    for start, primal in zip(leaves(starts), leaves(primals)):
+        if start is not primal:
+            start.requires_grad_(False)  # see `still_wanted`
+    if has_aux and not (isinstance(result, tuple) and len(result) == 2):
+        raise TypeError("With has_aux=True, the function must return a pair (output, aux).")
+    output, *aux = result if has_aux else (result,)
+    outputs = leaves(output)
+
+    def pull_back(cotangents: Any) -> Any:
+        weights = leaves(map_tree(same_shape, output, cotangents))
+        tracked = [pair for pair in zip(outputs, weights) if pair[0].requires_grad]
+        ends, seeds = [end for end, _ in tracked], [seed for _, seed in tracked]
+        found = differentiate(ends, seeds, True, still_wanted([*ends, *seeds]), set(nodes))
+        taken: set[int] = set()
+        parts = [own_tensor(found[node], taken) if node in found else None for node in nodes]
+        return map_tree(lambda x: zeros_like(x) if (g := parts.pop(0)) is None else g, primals)
+
+    return map_tree(settled, output), pull_back, *each_value(settled, aux)
+
+
+def jvp(func: Func, primals: Any, tangents: Any, *, has_aux: bool = False) -> tuple[Any, ...]:
+    """func(*primals) and Jv, the rate at which it changes as the primals move along the tangents.
+
+    This is forward mode by two reverse passes: u ↦ Jᵀu is linear, and its transpose is v ↦ Jv.
+    """
+    if not isinstance(primals, tuple):
+        raise TypeError("jvp takes its primals and its tangents as tuples: jvp(f, (x,), (v,)).")
+    output, pull_back, *aux = vjp(func, *primals, has_aux=has_aux)
+    _, push_forward = vjp(pull_back, map_tree(zeros_like, output))
+    return output, *push_forward(tangents), *aux
+
+
+def grad_and_value(func: Func, argnums: Argnums = 0, has_aux: bool = False) -> Func:
+    """The function that returns both the gradient of func and what func returns."""
+
+    def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        value, pull_back, *aux = vjp_by(func, argnums, has_aux, args, kwargs)
+        if not isinstance(value, Tensor) or value.numel() != 1:
+            shapes = map_tree(lambda each: tuple(each.shape), value)
+            raise InputError(
+                f"grad needs a function that returns one number, and this one returns the shape "
+                f"{shapes}. Return a sum() or mean(), or use jacrev, or has_aux=True."
+            )
+        return pull_back(ones_like(value))[0], (value, *aux) if has_aux else value
+
+    return both
+
+
+def grad(func: Func, argnums: Argnums = 0, has_aux: bool = False) -> Func:
+    """The function that returns the gradient of func, which must return one number."""
+
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        slope, value = grad_and_value(func, argnums, has_aux)(*args, **kwargs)
+        return (slope, value[1]) if has_aux else slope
+
+    return gradient
+
+
+def jacrev(func: Func, argnums: Argnums = 0, *, has_aux: bool = False) -> Func:
+    """The function that returns J[i, j] = ∂func[i] / ∂x[j], by one backward pass for each i."""
+
+    def jacobian(*args: Any, **kwargs: Any) -> Any:
+        output, pull_back, *aux = vjp_by(func, argnums, has_aux, args, kwargs)
+        weights = map_tree(lambda each: each.new_zeros(each.shape), output)
+
+        def block(weight: Tensor) -> Any:
+            rows = []
+            for i in range(weight.numel()):
+                one_hot = weight.new_zeros(weight.numel())
+                one_hot[i] = 1
+                rows += pull_back(replaced(weights, weight, one_hot.reshape(weight.shape)))
+            if not rows:
+                (like,) = pull_back(weights)
+                return map_tree(lambda x: x.new_zeros(weight.shape + x.shape), like)
+            return map_tree(lambda *row: stack(row).reshape(weight.shape + row[0].shape), *rows)
+
+        result = map_tree(block, weights)
+        return (result, *aux) if has_aux else result
+
+    return jacobian
+
+
+def hessian(func: Func, argnums: Argnums = 0) -> Func:
+    """The function that returns H[i, j] = ∂²func / ∂x[i] ∂x[j], the Jacobian of the Jacobian."""
+    return jacrev(jacrev(func, argnums), argnums)
+
+
+def vjp_by(func: Func, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any) -> tuple[Any, ...]:
+    """`vjp` with one primal: the argument, or the tuple of arguments, that `argnums` picks."""
+    several = isinstance(argnums, tuple)
+    given = argnums if isinstance(argnums, tuple) else (argnums,)
+    places = [place % len(args) for place in given if -len(args) <= place < len(args)]
+    if not given or len(set(places)) != len(given):
+        raise InputError(f"argnums={argnums} must pick, once each, from {len(args)} arguments.")
+
+    def of_picked(picked: Any) -> Any:
+        new = dict(zip(places, picked if several else [picked]))
+        return func(*[new.get(place, arg) for place, arg in enumerate(args)], **kwargs)
+
+    picked = tuple(args[place] for place in places)
+    return vjp(of_picked, picked if several else picked[0], has_aux=has_aux)
+
+
+def still_wanted(tensors: list[Tensor]) -> bool:
+    """Whether anyone could differentiate these later: the caller, or a transform around this."""
+    nodes = history(each._source() for each in tensors if grad_mode.enabled and each.requires_grad)
+    owners = [node.owner() for node in nodes if node.owner and not node.op]
+    return any(owner is not None and owner._tracked for owner in owners)
+
+
+def settled(tensor: Tensor) -> Tensor:
+    """The tensor, without its history if that leads only to a finished transform's own leaves."""
+    return tensor if still_wanted([tensor]) else tensor.detach()
+
+
+def same_shape(like: Tensor, vector: Tensor) -> Tensor:
+    if vector.shape != like.shape:
+        raise InputError(
+            f"A vector of shape {tuple(vector.shape)} was given for a tensor of shape "
+            f"{tuple(like.shape)}. The two must be the same."
+        )
+    return vector

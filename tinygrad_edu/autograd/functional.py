@@ -1,0 +1,63 @@
+"""Jacobians, Hessians and their products with vectors, at a point. `tg.func` does the work.
+
+`inputs` is a tensor or a tuple of them, and `v` is nested like what it multiplies. It can be left
+out where that is one number. The results are constants unless `create_graph` is set.
+"""
+
+from typing import Any
+
+from .. import func as transforms
+from ..engine import InputError, set_grad_enabled
+from ..func import Func
+from ..tensors.creation import ones_like
+from .trees import leaves, map_tree
+
+
+def jacobian(
+    func: Func, inputs: Any, create_graph: bool = False, *, vectorize: bool = False
+) -> Any:
+    """J[i, j] = ∂func[i] / ∂inputs[j]. It is the same with `vectorize`, which PyTorch code passes.
+
+    >>> tg.autograd.functional.jacobian(tg.square, tg.tensor([1.0, 2.0]))
+    tensor([[2., 0.],
+            [0., 4.]])
+    """
+    with set_grad_enabled(create_graph):
+        return transforms.jacrev(of_one_argument(func))(inputs)
+
+
+def hessian(func: Func, inputs: Any, create_graph: bool = False, *, vectorize: bool = False) -> Any:
+    """H[i, j] = ∂²func / ∂inputs[i] ∂inputs[j], for a function that returns one number."""
+    with set_grad_enabled(create_graph):
+        return transforms.jacrev(transforms.grad(of_one_argument(func)))(inputs)
+
+
+def vjp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False) -> tuple[Any, Any]:
+    """func(inputs) and vᵀJ."""
+    with set_grad_enabled(create_graph):
+        output, pull_back = transforms.vjp(of_one_argument(func), inputs)
+        return output, pull_back(or_one(v, output))[0]
+
+
+def jvp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False) -> tuple[Any, Any]:
+    """func(inputs) and Jv."""
+    with set_grad_enabled(create_graph):
+        return transforms.jvp(of_one_argument(func), (inputs,), (or_one(v, inputs),))
+
+
+def hvp(func: Func, inputs: Any, v: Any = None, create_graph: bool = False) -> tuple[Any, Any]:
+    """func(inputs) and Hv, without building H. As H is symmetric, that is the gradient's vjp."""
+    with set_grad_enabled(create_graph):
+        gradient = transforms.grad_and_value(of_one_argument(func))
+        _, pull_back, value = transforms.vjp(gradient, inputs, has_aux=True)
+        return value, pull_back(or_one(v, inputs))[0]
+
+
+def of_one_argument(func: Func) -> Func:
+    return lambda inputs: func(*inputs) if isinstance(inputs, tuple) else func(inputs)
+
+
+def or_one(v: Any, like: Any) -> Any:
+    if v is None and sum(each.numel() for each in leaves(like)) != 1:
+        raise InputError("v can be left out only where it would be a single number.")
+    return map_tree(ones_like, like) if v is None else v
