@@ -1,3 +1,41 @@
-"""Reading a graph to tell, derive, draw and export its backward pass."""
+"""Reading a graph to tell, derive, draw and export its backward pass.
 
-explain = None
+explanation.py   what `explain` returns
+graph.py         a snapshot of the values and gradients
+names.py         what the learner calls each node
+steps.py         both passes, one step at a time
+derivation.py    the formulas, their LaTeX, and NumPy source
+drawing.py       the graph as SVG
+page.py          the steps and the drawing in one HTML file
+health.py        the report on a network (network.py) that does not learn (causes.py)
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..tensors import Tensor
+    from .explanation import Explanation
+
+
+def explain(loss: Tensor, names: Mapping[str, Tensor] | None = None) -> Explanation:
+    """The backward pass of a loss, as steps, formulas, a drawing, a page or a health report.
+
+    Call it before `backward()`. It changes no `.grad` and frees nothing. Tensors go by the names
+    of your variables and of your modules' parameters; `names={"h": h}` overrides those.
+
+    >>> w = tg.tensor(3.0, requires_grad=True)
+    >>> loss = w.sin()
+    >>> print(tg.explain(loss))  # doctest: +ELLIPSIS
+    Forward pass
+    ...
+    ∂L/∂w = ...cos(w)...
+        -0.9900
+    """
+    from .explanation import Explanation
+    from .names import variables_of
+
+    return Explanation(loss, variables_of(sys._getframe(1)), names or {})

@@ -1,0 +1,85 @@
+"""What `explain` returns."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ..engine import InputError
+from ..tensors import Tensor
+from .derivation import Derivation
+from .drawing import draw
+from .graph import Graph
+from .health import report
+from .names import Variables, all_names, learners_names
+from .network import Network
+from .page import page
+from .steps import Story
+from .text import Text
+
+
+class Explanation:
+    """A loss's forward and backward pass, as they were when `explain` was called.
+
+    `print` it for the steps. In a notebook it shows as a drawing.
+    """
+
+    def __init__(self, loss: Tensor, variables: Variables, names: Mapping[str, Tensor]) -> None:
+        self._graph = graph = Graph(loss)
+        self._named = learners_names(graph, variables, names)
+        self._names = all_names(graph, self._named)
+        self._network = Network(graph, self._names, variables)
+
+    @cached_property
+    def _derivation(self) -> Derivation:
+        return Derivation(self._graph.root, self._names, set(self._named))
+
+    @cached_property
+    def _story(self) -> Story:
+        return Story(self._graph, self._names, self._derivation)
+
+    def steps(self) -> str:
+        """The forward pass, then each step of the backward pass with its rule and numbers."""
+        return Text(self._story.text())
+
+    def formulas(self) -> str:
+        """The gradients as a teacher would write them, with shared terms named once."""
+        return Text(self._derivation.formulas())
+
+    def latex(self) -> str:
+        """The same formulas in LaTeX."""
+        return Text(self._derivation.latex())
+
+    def numpy_source(self) -> str:
+        """A function that computes the loss and the gradients with NumPy alone."""
+        return Text(self._derivation.numpy_source())
+
+    def svg(self) -> str:
+        """A drawing with each node's value and gradient. It needs the `draw` extra."""
+        return Text(draw(self._story, numbers=True))
+
+    def html(self) -> str:
+        """A self-contained page that steps through both passes. It needs the `draw` extra."""
+        return Text(page(self._story))
+
+    def health(self) -> str:
+        """The size of each gradient, the units with no slope, and likely reasons not to learn."""
+        return Text(report(self._network))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page (.html), drawing (.svg), steps (.txt), LaTeX (.tex) or source (.py)."""
+        forms = {".html": self.html, ".svg": self.svg, ".txt": self.steps}
+        forms |= {".tex": self.latex, ".py": self.numpy_source}
+        file = Path(path)
+        if file.suffix.lower() not in forms:
+            raise InputError(f"Cannot tell what to save as {file}. End it in {', '.join(forms)}.")
+        file.write_text(forms[file.suffix.lower()]().rstrip() + "\n", encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return str(self.steps())
+
+    def _repr_svg_(self) -> str | None:
+        with contextlib.suppress(ImportError):  # a notebook then shows the steps
+            return self.svg()
+        return None

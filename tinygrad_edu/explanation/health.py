@@ -1,0 +1,66 @@
+"""The health report: a table of gradients, a table of activations, and the likely causes."""
+
+import math
+import textwrap
+from collections.abc import Iterator
+
+import numpy as np
+
+from .causes import CAUSES
+from .graph import kind
+from .network import Network, norm
+from .text import cut, width
+
+
+@np.errstate(all="ignore")
+def report(net: Network) -> str:
+    graph = net.graph
+    findings = cut([f"* {finding}" for cause in CAUSES for finding in cause(net)], 12)
+    verdict = "Likely causes:" if findings else "No known cause of not learning was found."
+    if graph.obstacle:
+        verdict = "Likely causes in the structure:" if findings else "The structure shows no fault."
+    paragraphs = [
+        *filter(None, [graph.obstacle, graph.note_on_hooks(net.names)]),
+        verdict,
+        *findings,
+    ]
+    if net.bystanders:
+        paragraphs.append(
+            f"The loss does not reach {', '.join(cut(net.bystanders, 6))}. If that is part of "
+            "this model, look for a detach(), .data or no_grad()."
+        )
+    blocks = [f"The loss is {net.loss:.4g}."] if graph.root in graph.values else []
+    blocks += [table(parameter_rows(net)), table(activation_rows(net))]
+    blocks += [textwrap.fill(p, 80, subsequent_indent="  " * (p[0] == "*")) for p in paragraphs]
+    return "\n\n".join(filter(None, blocks))
+
+
+def parameter_rows(net: Network) -> Iterator[list[str]]:
+    graph = net.graph
+    yield [
+        "parameter",
+        "shape",
+        "norm",
+        ".grad norm" if graph.obstacle else "gradient norm",
+        "ratio",
+    ]
+    for node in graph.parameters:
+        size = norm(graph.values.get(node))
+        slope = norm(graph.gradients.get(node, graph.stored.get(node)))
+        figures = (size, slope, slope / size if size else math.nan)
+        cells = ["-" if math.isnan(each) else f"{each:.3g}" for each in figures]
+        yield [net.names[node], str(node.shape), *cells]
+
+
+def activation_rows(net: Network) -> Iterator[list[str]]:
+    yield ["activation", "function", "units", "flat units", "flat values"]
+    for node, flat in net.flatness():
+        shares = [f"{flat.all(axis=1).mean():.0%}", f"{flat.mean():.0%}"]
+        yield [net.names[node], kind(node), str(len(flat)), *shares]
+
+
+def table(rows: Iterator[list[str]]) -> str:
+    cells = list(rows)
+    widths = [max(map(width, column)) + 3 for column in zip(*cells)]
+    lines = ["".join(c + " " * (w - width(c)) for c, w in zip(row, widths)) for row in cells]
+    return "\n".join(cut([line.rstrip() for line in lines], 40)) if len(cells) > 1 else ""

@@ -1,0 +1,127 @@
+"""Finding what the learner calls each node, by looking through their variables."""
+
+import itertools
+import re
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from ..engine import InputError, Node
+from ..nn import Module, Parameter
+from ..tensors import Tensor
+from .graph import Graph, kind
+
+DEEPEST = 3  # how far to look inside lists, dicts and objects, as in `net.layers[0].w`
+MOST_ITEMS = 1000  # of one list or dict, which may be a whole data set
+MOST_VARIABLES = 50_000
+# Letters for what has no name: z for a weighted sum, a for an activation, and v for the rest.
+LETTERS = dict.fromkeys(["matmul", "linear"], "z") | dict.fromkeys(["sigmoid", "tanh", "relu"], "a")
+
+Variables = list[tuple[str, Any]]
+
+
+def variables_of(frame: FrameType | None) -> Variables:
+    """What the caller's code can reach, each with its path, nearest first."""
+    queue: deque[tuple[str, Any, int]] = deque()
+    own_modules = (frame and frame.f_globals.get("__name__"), "__main__")
+    while frame:
+        if frame.f_globals.get("__name__") in own_modules:
+            for scope in (frame.f_locals, frame.f_globals):
+                queue += [(name, value, 0) for name, value in public(scope)]
+        frame = frame.f_back
+    found: dict[int, tuple[str, Any]] = {}
+    while queue:
+        path, value, depth = queue.popleft()
+        if id(value) not in found:
+            found[id(value)] = path, value
+            if depth < DEEPEST and len(found) + len(queue) < MOST_VARIABLES:
+                inside = itertools.islice(contents(value), MOST_ITEMS)
+                queue += [(path + step, item, depth + 1) for step, item in inside]
+    return list(found.values())
+
+
+def public(scope: Mapping[Any, Any]) -> Variables:
+    return [item for item in scope.items() if re.fullmatch(r"[^\W_]\w*", str(item[0]))]
+
+
+def contents(value: Any) -> Iterator[tuple[str, Any]]:
+    cls = type(value)  # isinstance could run the code of a lazy proxy
+    if issubclass(cls, list | tuple):
+        yield from ((f"[{index}]", item) for index, item in enumerate(value))
+    elif issubclass(cls, dict):
+        yield from ((f"[{key!r}]", item) for key, item in value.items() if type(key) in (str, int))
+    elif cls.__dictoffset__ and cls.__module__ != "builtins" and not issubclass(cls, type):
+        attributes = object.__getattribute__(value, "__dict__")
+        yield from ((f".{name}", item) for name, item in public(attributes))
+
+
+def of_kind(variables: Variables, cls: type) -> Variables:
+    return [(path, value) for path, value in variables if issubclass(type(value), cls)]
+
+
+def tensors_in(variables: Variables, graph: Graph) -> Variables:
+    """The tensors, best name first. `fc1.weight` is better than the `p` of some loop."""
+    models = []
+    for path, module in of_kind(variables, Module):
+        models.append((path, [*module._named(Parameter), *module._named(Tensor)]))
+    models.sort(key=lambda model: -len(model[1]))  # a whole model before one of its layers
+    found: dict[int, tuple[str, str, Tensor]] = {}
+    for path, members in models:
+        for name, tensor in members:
+            found.setdefault(id(tensor), (path, name, tensor))
+    in_use = {path for path, _, tensor in found.values() if tensor._node in graph.uses}
+    named = []
+    for path, name, tensor in found.values():
+        short = in_use == {path} and "." in name and name[0].isalpha()
+        full = name if short else f"{path}.{name}"
+        named.append((re.sub(r"\.(\d+)(?=\.|$)", r"[\1]", full), tensor))
+    return named + [pair for pair in of_kind(variables, Tensor) if id(pair[1]) not in found]
+
+
+def learners_names(
+    graph: Graph, variables: Variables, given: Mapping[str, Tensor]
+) -> dict[Node, str]:
+    """The names that were given, and those of the variables that hold nodes of the graph."""
+    for name, tensor in given.items():
+        if not (isinstance(name, str) and name.strip() and isinstance(tensor, Tensor)):
+            raise TypeError(f'names maps each name to a tensor, as in {{"h": h}}; see {name!r}.')
+        if tensor._node not in graph.uses:
+            raise InputError(
+                f"The tensor named {name!r} is not in this loss's graph. It may come from another "
+                "forward pass, or have been detached or converted before it was used."
+            )
+    candidates = [(name, t._node) for name, t in [*given.items(), *tensors_in(variables, graph)]]
+    # A NumPy array is converted on its way into the graph, so it is known by its contents.
+    data = [node for node in graph.shown if node not in graph.tracked and node in graph.values]
+    for name, array in of_kind(variables, np.ndarray):
+        if array.size > 1 and array.dtype.kind in "biuf":
+            candidates += [(name, n) for n in data if np.array_equal(array, graph.values[n])]
+    names: dict[Node, str] = {}
+    taken = set()
+    for name, node in candidates:
+        name = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in name)
+        if node in graph.uses and node not in names and name not in taken:
+            names[node] = name
+            taken.add(name)
+    return names
+
+
+def all_names(graph: Graph, known: dict[Node, str]) -> dict[Node, str]:
+    """The known names, and a letter with a number for every other node."""
+    names, taken = dict(known), set(known.values())
+    counts: Counter[str] = Counter()
+    if "L" not in taken:
+        names.setdefault(graph.root, "L")
+    for node in graph.nodes:
+        if graph.inputs(node):
+            letter = LETTERS.get(kind(node), "v")
+        else:
+            letter = "p" if node in graph.tracked else "c"
+        while node not in names:
+            counts[letter] += 1
+            if (name := f"{letter}{counts[letter]}") not in taken:
+                names[node] = name
+    return names

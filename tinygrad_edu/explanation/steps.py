@@ -1,0 +1,122 @@
+"""Both passes, one step at a time. The text and the page show the same steps."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..engine import Array, Node
+from ..engine.gradient import broadcast_axes
+from .derivation import Derivation
+from .graph import Graph, kind
+from .text import grid, shorten
+
+LONGEST_FORMULA = 200
+MOST_OPERANDS = 3
+
+
+class Step(NamedTuple):
+    node: Node  # whose value or gradient this step computes
+    origins: list[Node]  # the nodes that it comes from
+    formula: str
+    remarks: list[str]
+    operands: dict[str, Array | None]  # what goes in, by name
+    results: dict[str, Array | None]
+
+
+class Story:
+    """The steps for the nodes that are shown, and notes on what is left out."""
+
+    def __init__(self, graph: Graph, names: dict[Node, str], derivation: Derivation) -> None:
+        self.graph, self.names, self.derivation = graph, names, derivation
+        self.forward = [self._forward_step(node) for node in graph.shown]
+        self.backward = list(self._backward_steps())
+        self.notes = [*filter(None, [graph.obstacle, graph.note_on_hooks(names)])]
+        if len(graph.shown) < len(graph.nodes):
+            self.notes.append(
+                f"The graph has {len(graph.nodes):,} nodes. Only its two ends are shown, and the "
+                f"{len(graph.nodes) - len(graph.shown):,} nodes between them are folded away."
+            )
+
+    def slope(self, node: Node) -> str:
+        loss = self.derivation.loss
+        return f"∂{loss}/∂{loss if node is self.graph.root else self.names[node]}"
+
+    def _values(self, nodes: list[Node]) -> dict[str, Array | None]:
+        return {self.names[node]: self.graph.values.get(node) for node in nodes}
+
+    def _forward_step(self, node: Node) -> Step:
+        graph, formula = self.graph, self.names[node]
+        inputs = graph.inputs(node)
+        if inputs:
+            formula += f" = {shorten(self.derivation.forward_text(node), LONGEST_FORMULA)}"
+            remarks = [f"{kind(node)}, shape {node.shape}"]
+        else:
+            remarks = [f"{'parameter' if node in graph.tracked else 'input'}, shape {node.shape}"]
+        if node not in graph.values and (node.values or not inputs):
+            remarks.append("Its value is left out, as it may have changed since it was used.")
+        operands = self._values(inputs[:MOST_OPERANDS])
+        return Step(node, inputs, formula, remarks, operands, self._values([node]))
+
+    def _backward_steps(self) -> Iterator[Step]:
+        graph, root = self.graph, self.graph.root
+        name, letter = self.names[root], self.derivation.loss
+        start = "the pass starts here" if name == letter else f"{letter} stands for {name}"
+        yield Step(root, [], f"{self.slope(root)} = 1", [start], {}, {})
+        shown = set(graph.shown)
+        edges = [(node, *edge) for node in reversed(graph.ops) for edge in node.edges]
+        uses = Counter(source for _, _, source in edges)
+        seen: Counter[Node] = Counter()
+        for node, position, source in edges:
+            seen[source] += 1
+            if node in shown and source in shown:
+                yield self._backward_step(node, position, seen[source], uses[source])
+
+    def _backward_step(self, node: Node, position: int, use: int, uses: int) -> Step:
+        graph, source = self.graph, node.inputs[position]
+        name, slope = self.names[source], self.slope(source)
+        rule = shorten(self.derivation.rule_text(node, position), LONGEST_FORMULA)
+        remarks = [f"rule of {kind(node)}, shape {source.shape}"]
+        part = graph.parts.get((node, position))
+        if part and part.shape is None:
+            remarks.append(f"Only the elements of {name} that were selected get this gradient.")
+        elif part and part.shape and (axes := broadcast_axes(source.shape, part.shape)):
+            remarks.append(
+                f"{name} was broadcast from {source.shape} to {part.shape}, so its gradient is "
+                f"summed over axis {' and '.join(map(str, axes))}."
+            )
+        results: dict[str, Array | None] = {}
+        if uses > 1:
+            remarks.append(
+                f"{name} is used {uses} times, so {uses} parts add up. This is part {use}."
+            )
+            results[f"part {use}"] = part and part.gradient
+        if use == uses:
+            results[slope if uses == 1 else f"{slope} in all"] = graph.gradients.get(source)
+            results[f"{name}.grad, as it stands"] = graph.stored.get(source)
+        assert node.op
+        reads = node.op.rule_at(position).reads
+        read = [n for i, n in enumerate(node.inputs) if node.op.parameter_at(i) in reads]
+        read = [each for each in read if isinstance(each, Node)] + [node] * ("out" in reads)
+        operands = {self.slope(node): graph.gradients.get(node)}
+        operands |= self._values(read[: MOST_OPERANDS - 1])
+        formula = f"{slope} {'=' if use == 1 else '+='} {rule}"
+        return Step(source, [node], formula, remarks, operands, results)
+
+    def text(self) -> str:
+        blocks = [*self.notes]
+        for heading, steps in (("Forward pass", self.forward), ("Backward pass", self.backward)):
+            blocks.append(f"{heading}\n{'-' * len(heading)}")
+            blocks += map(step_text, steps)
+        return "\n\n".join(blocks)
+
+
+def step_text(step: Step) -> str:
+    first, *remarks = step.remarks
+    lines = [f"{step.formula}    [{first}]"]
+    lines += [f"    {remark}" for remark in remarks]
+    for label, array in step.results.items():
+        if array is not None:
+            if not step.formula.startswith(label):
+                lines.append(f"    {label}:")
+            lines += [f"    {line}" for line in grid(array)]
+    return "\n".join(lines)
