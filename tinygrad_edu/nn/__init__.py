@@ -1,14 +1,40 @@
-"""Layers and losses, as modules. Each calls its function in `nn.functional`."""
+"""Layers and losses, as modules. Each calls its function in `nn.functional`.
 
-from . import functional, init
-from .activations import ReLU, Sigmoid, Tanh
-from .containers import Sequential
-from .linear import Linear
-from .losses import BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, MSELoss
-from .module import Module
-from .parameter import Parameter
+module.py has `Module`, which finds the parameters among a model's attributes.
+"""
+
+from . import functional, init, utils
+from .activations import (
+    ELU,
+    GELU,
+    LeakyReLU,
+    LogSoftmax,
+    ReLU,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Softplus,
+    Tanh,
+)
+from .attention import *
+from .containers import ModuleDict, ModuleList, ParameterList, Sequential
 from .convolution import *
+from .dropout import Dropout, Dropout2d
+from .linear import Embedding, Linear
+from .losses import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    HuberLoss,
+    KLDivLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+    SmoothL1Loss,
+)
+from .module import Module
+from .normalization import *
+from .parameter import Parameter
 from .pooling import *
 from .recurrent import *
-from .normalization import *
-from .attention import *
+from .shapes import Flatten, Identity, Unflatten

@@ -1,19 +1,105 @@
 """The nonlinearities, as modules."""
 
+from .. import ops
 from ..tensors import Tensor
+from ..tensors.arguments import floating
+from . import functional as F
 from .module import Module
+from .settings import settings
 
 
 class Sigmoid(Module):
+    """σ(x) = 1 / (1 + e⁻ˣ)"""
+
     def forward(self, input: Tensor) -> Tensor:
-        return input.sigmoid()
+        return ops.sigmoid(floating(input))
 
 
 class Tanh(Module):
+    """The hyperbolic tangent."""
+
     def forward(self, input: Tensor) -> Tensor:
-        return input.tanh()
+        return ops.tanh(floating(input))
 
 
+@settings
 class ReLU(Module):
+    """max(x, 0)"""
+
+    inplace: bool = False
+
     def forward(self, input: Tensor) -> Tensor:
-        return input.relu()
+        return input.relu_() if self.inplace else ops.relu(input)
+
+
+@settings
+class LeakyReLU(Module):
+    """x above 0, and negative_slope · x elsewhere."""
+
+    negative_slope: float = 0.01
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.leaky_relu(input, self.negative_slope, self.inplace)
+
+
+@settings
+class ELU(Module):
+    """x above 0, and α (eˣ − 1) elsewhere."""
+
+    alpha: float = 1.0
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.elu(input, self.alpha, self.inplace)
+
+
+@settings
+class GELU(Module):
+    """x Φ(x), where Φ is the normal distribution function, or its "tanh" approximation."""
+
+    approximate: str = "none"
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.gelu(input, self.approximate)
+
+
+@settings
+class SiLU(Module):
+    """x σ(x)"""
+
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.silu(input, self.inplace)
+
+
+@settings
+class Softplus(Module):
+    """log(1 + exp(β x)) / β"""
+
+    beta: float = 1.0
+    threshold: float = 20.0
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softplus(input, self.beta, self.threshold)
+
+
+@settings
+class Softmax(Module):
+    """eˣ / Σ eˣ along a dimension."""
+
+    dim: int | None = None
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmax(input, self.dim)
+
+
+@settings
+class LogSoftmax(Module):
+    """x − log Σ eˣ along a dimension."""
+
+    dim: int | None = None
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.log_softmax(input, self.dim)

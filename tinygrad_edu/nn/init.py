@@ -1,4 +1,4 @@
-"""Starting values for weights. Each function fills a tensor in place, unrecorded, and returns it."""
+"""Starting values for weights. Each fills a tensor in place, unrecorded, and returns it."""
 
 import math
 

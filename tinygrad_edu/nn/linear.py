@@ -1,29 +1,92 @@
-"""The fully connected layer."""
+"""Layers that are one matrix of weights."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
+from ..engine import InputError
 from ..tensors import Tensor
 from ..tensors.creation import zeros
-from . import functional as F
+from . import init
+from .functional.linear import embedding, linear, padding_row
 from .module import Module
 from .parameter import Parameter
 
 
 class Linear(Module):
-    """y = x Wᵀ + b, where W has one row for each output."""
+    """y = x Wᵀ + b, where W has one row for each output.
+
+    >>> nn.Linear(2, 3)(tg.ones(4, 2)).shape
+    torch.Size([4, 3])
+    """
 
     def __init__(
-        self, in_features: int, out_features: int, bias: bool = True, dtype: Any = None
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         self.in_features, self.out_features = in_features, out_features
-        bound = 1 / math.sqrt(in_features)
-        self.weight = Parameter(
-            zeros(out_features, in_features, dtype=dtype).uniform_(-bound, bound)
-        )
-        self.bias = (
-            Parameter(zeros(out_features, dtype=dtype).uniform_(-bound, bound)) if bias else None
-        )
+        self.weight = Parameter(zeros(out_features, in_features, device=device, dtype=dtype))
+        self.bias = Parameter(zeros(out_features, dtype=dtype)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly, within ±1/√in_features."""
+        bound = 1 / math.sqrt(self.in_features) if self.in_features else 0
+        init.uniform_(self.weight, -bound, bound)
+        if self.bias is not None:
+            init.uniform_(self.bias, -bound, bound)
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.linear(input, self.weight, self.bias)
+        return linear(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        sizes = f"in_features={self.in_features}, out_features={self.out_features}"
+        return f"{sizes}, bias={self.bias is not None}"
+
+
+class Embedding(Module):
+    """A table with a learned vector for each index. Row `padding_idx` starts at 0 and stays."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        *,
+        _weight: Tensor | None = None,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        self.num_embeddings, self.embedding_dim = shape = num_embeddings, embedding_dim
+        self.padding_idx = None if padding_idx is None else padding_row(padding_idx, num_embeddings)
+        if _weight is None:
+            self.weight = Parameter(zeros(shape, device=device, dtype=dtype))
+            self.reset_parameters()
+        elif _weight.shape == shape:
+            self.weight = Parameter(_weight)
+        else:
+            raise InputError(f"The table must have shape {shape}, not {tuple(_weight.shape)}.")
+
+    @classmethod
+    def from_pretrained(
+        cls, embeddings: Tensor, freeze: bool = True, padding_idx: int | None = None
+    ) -> Self:
+        """An embedding around an existing matrix, which is not trained unless `freeze` is false."""
+        layer = cls(len(embeddings), embeddings.shape[-1], padding_idx, _weight=embeddings)
+        return layer.requires_grad_(not freeze)
+
+    def reset_parameters(self) -> None:
+        """Draw the table from the standard normal distribution."""
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            init.zeros_(self.weight[self.padding_idx])
+
+    def forward(self, input: Tensor) -> Tensor:
+        return embedding(input, self.weight, self.padding_idx)
+
+    def extra_repr(self) -> str:
+        padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
+        return f"{self.num_embeddings}, {self.embedding_dim}{padding}"

@@ -25,7 +25,10 @@ class Members(MutableMapping[str, Any]):
         return self.owner._own(self.kind)[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        self.register(name, value)
+        if name in self:  # a buffer stays as persistent as it was
+            setattr(self.owner, name, value)
+        else:
+            self.register(name, value)
 
     def __delitem__(self, name: str) -> None:
         if name not in self:
@@ -42,28 +45,25 @@ class Members(MutableMapping[str, Any]):
         return repr(self.owner._own(self.kind))
 
 
-def warn_of_hidden_layers(model: Module, module_class: type[Module]) -> None:
-    """Warn if a plain list or dict holds something trainable that `parameters()` will miss."""
-    for _, owner in model.named_modules():
-        for name, value in vars(owner).items():
-            if not isinstance(value, COLLECTIONS) or name in ("_hooks", "_saved"):
-                continue
-            for item in first_items(value):
-                if isinstance(item, module_class) and model not in item.modules():
-                    held, kind = [each for _, each in item._named(Parameter)], "Module"
-                elif isinstance(item, Parameter):
-                    held, kind = [item], "Parameter"
-                else:
-                    continue
-                listed = {parameter for _, parameter in model._named(Parameter)}
-                if any(each.requires_grad and each not in listed for each in held):
-                    warn(
-                        f"{type(owner).__name__}.{name} is a plain {type(value).__name__}, so "
-                        f"parameters() misses the {type(item).__name__} in it, which will be "
-                        f"neither trained nor saved. Use nn.{kind}"
-                        f"{'Dict' if isinstance(value, dict) else 'List'} instead."
-                    )
-                    break
+def warn_of_hidden_layers(model: Module, owner: Module, module_class: type[Module]) -> None:
+    """Warn if a plain list or dict of `owner` holds something trainable that the model misses."""
+    for name, value in vars(owner).items():
+        if not isinstance(value, COLLECTIONS):
+            continue
+        held = set()
+        for item in first_items(value):
+            if isinstance(item, Parameter):
+                held.add(item)
+            elif isinstance(item, module_class) and model not in item.modules():  # not its parent
+                held.update(parameter for _, parameter in item._named(Parameter))
+        if held:
+            held.difference_update(parameter for _, parameter in model._named(Parameter))
+        if any(parameter.requires_grad for parameter in held):
+            warn(
+                f"{type(owner).__name__}.{name} is a plain {type(value).__name__}, so parameters() "
+                "misses the weights in it, and they will be neither trained nor saved. Keep layers "
+                "in nn.ModuleList or nn.ModuleDict, and parameters in nn.ParameterList."
+            )
 
 
 def first_items(collection: Any, depth: int = 2) -> Iterator[Any]:

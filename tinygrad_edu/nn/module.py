@@ -90,9 +90,9 @@ class Module:
                     "no_grad()."
                 )
             if isinstance(old, Module):
-                check_kind(name, value, Module)
+                check_kind(repr(name), value, Module)
             if name in self._saved:
-                check_kind(name, value, Tensor)
+                check_kind(repr(name), value, Tensor)
         object.__setattr__(self, name, value)
 
     def __delattr__(self, name: str) -> None:
@@ -110,7 +110,7 @@ class Module:
         if getattr(self, name, None) is not None and not replaces:
             raise KeyError(f"{type(self).__name__} already has an attribute '{name}'.")
         if value is not None:
-            check_kind(name, value, kind)
+            check_kind(repr(name), value, kind)
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Assign a submodule under a name that is computed."""
@@ -164,11 +164,18 @@ class Module:
                 yield from child.named_modules(memo, dotted(prefix, name), remove_duplicate)
 
     def _named(
-        self, kind: type, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+        self,
+        kind: type,
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
+        check: bool = False,
     ) -> Iterator[tuple[str, Any]]:
         seen = set()
         owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
         for path, owner in owners:
+            if check:
+                warn_of_hidden_layers(self, owner, Module)
             for name, member in owner._own(kind).items():
                 if not (remove_duplicate and id(member) in seen):
                     seen.add(id(member))
@@ -178,9 +185,7 @@ class Module:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters with their dotted names. One that is shared is listed once."""
-        if recurse:
-            warn_of_hidden_layers(self, Module)
-        return self._named(Parameter, prefix, recurse, remove_duplicate)
+        return self._named(Parameter, prefix, recurse, remove_duplicate, check=recurse)
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
@@ -236,11 +241,13 @@ class Module:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the parameters' gradients."""
-        for value in vars(self).values():
-            if isinstance(value, Parameter) and value._grad is not None:
-                value._grad = None if set_to_none else value._grad.detach_().zero_()
-            elif isinstance(value, Module):
-                value.zero_grad(set_to_none)
+        modules = [self]  # a plain loop without names, since this runs at every step
+        for module in modules:
+            for value in vars(module).values():
+                if isinstance(value, Parameter) and value._grad is not None:
+                    value._grad = None if set_to_none else value._grad.detach_().zero_()
+                elif isinstance(value, Module) and value not in modules:
+                    modules.append(value)
 
     def to(
         self, *args: Any, device: Any = None, dtype: Any = None, non_blocking: bool = False
@@ -316,8 +323,11 @@ def dotted(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-def check_kind(name: str, value: Any, kind: type) -> None:
+def check_kind(what: str, value: Any, kind: type) -> None:
     if not isinstance(value, kind):
-        is_class = isinstance(value, type)
-        found = f"the class {value.__name__}; call it" if is_class else type(value).__name__
-        raise TypeError(f"'{name}' must be a {kind.__name__}, not {found}.")
+        found = type(value).__name__
+        if isinstance(value, type):
+            found = f"the class {value.__name__} itself. Make one: {value.__name__}(...)"
+        elif isinstance(value, list) and kind is Module:
+            found = "a list. Unpack it, as in Sequential(*layers)"
+        raise TypeError(f"{what} must be a {kind.__name__}, not {found}.")

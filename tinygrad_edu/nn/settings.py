@@ -34,7 +34,7 @@ def settings(cls: Layer) -> Layer:
             value = given.arguments[name]
             if kind == Tensor | None:
                 self.register_buffer(name, None if value is None else as_tensor(value))
-            elif isinstance(value, Tensor) and value.ndim:
+            elif isinstance(value, Tensor) and value.ndim:  # as in nn.MSELoss(y, target)
                 raise TypeError(
                     f"{cls.__name__} got a tensor for its setting '{name}'. Make the layer first, "
                     f"then call it: nn.{cls.__name__}()(...)."
@@ -49,7 +49,7 @@ def settings(cls: Layer) -> Layer:
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in shown)
 
     initialise.__signature__ = signature  # type: ignore[attr-defined]
-    cls.__init__ = initialise  # type: ignore[method-assign]
+    cls.__init__ = initialise  # type: ignore[assignment]
     if cls.extra_repr is Module.extra_repr:
         cls.extra_repr = extra_repr  # type: ignore[method-assign]
     return cls

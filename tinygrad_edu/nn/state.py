@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import InputError, no_grad
+from ..engine import InputError
 from ..tensors import Tensor
 from ..tensors.creation import tensor
 
@@ -22,7 +22,6 @@ class IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
 
 
-@no_grad()
 def load_into(
     targets: Mapping[str, Tensor], state: Mapping[str, Any], strict: bool, model: str
 ) -> IncompatibleKeys:
@@ -58,7 +57,7 @@ def load_into(
         raise InputError("\n\t".join([heading, *problems]))
     for target, value in values.items():
         if target._array.flags.writeable:
-            target.copy_(value)
+            target.detach().copy_(value)
         else:  # a buffer made by expand()
             target.data = value
     return unmatched

@@ -1,5 +1,7 @@
 """The nonlinearities that go between layers."""
 
+import math
+
 import numpy as np
 
 from ..engine import Array, op
@@ -38,6 +40,117 @@ def relu(x: Array) -> Array:
 @relu.grad("x")
 def _(grad: Array, out: Array) -> Array:
     return masked(grad, out > 0)
+
+
+@op
+def leaky_relu(x: Array, slope: float) -> Array:
+    """x above 0, and slope · x elsewhere"""
+    return np.maximum(x, 0) + slope * np.minimum(x, 0)
+
+
+@leaky_relu.grad("x")
+def _(grad: Array, x: Array, slope: float) -> Array:
+    return masked(grad, x > 0) + slope * masked(grad, x <= 0)
+
+
+@op
+def elu(x: Array, alpha: float) -> Array:
+    """x above 0, and α (eˣ − 1) elsewhere"""
+    return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
+
+
+@elu.grad("x")
+def _(grad: Array, x: Array, alpha: float) -> Array:
+    return masked(grad, x > 0) + alpha * masked(grad, x <= 0) * np.exp(masked(x, x <= 0))
+
+
+@op
+def softplus(x: Array) -> Array:
+    """log(1 + eˣ), without overflow"""
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+@softplus.grad("x")
+def _(grad: Array, x: Array) -> Array:
+    return grad * sigmoid(x)
+
+
+@op
+def silu(x: Array, *, gate: Array) -> Array:
+    """x σ(x)"""
+    return x * gate
+
+
+@silu.term
+def gate(x: Array) -> Array:
+    return sigmoid(x)
+
+
+@silu.grad("x")
+def _(grad: Array, x: Array, gate: Array) -> Array:
+    return grad * gate * (1 + x * (1 - gate))
+
+
+# erf(x) = tanh(x P(x²)) to a relative error of 1e-7, for this polynomial P, highest power first.
+# It is a minimax fit on |x| ≤ 4. Beyond that, erf is ±1 in float32.
+ERF_FIT = (
+    1.41852424e-7, -5.6684789e-6, 8.76373458e-5, -6.19784702e-4, -1.91830759e-4, 0.102769056,
+    1.12837927,
+)  # fmt: skip
+
+
+@op
+def erf(x: Array) -> Array:
+    """The error function, 2/√π times the integral of exp(−t²) from 0 to x"""
+    if x.dtype == np.float64:  # NumPy has none, and Python's takes one number at a time
+        return np.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
+    squares = np.minimum(x * x, 16, dtype=np.float32)
+    total = ERF_FIT[0] * squares
+    for coefficient in ERF_FIT[1:-1]:
+        total += coefficient
+        total *= squares
+    return np.tanh(x * (total + ERF_FIT[-1])).astype(x.dtype, copy=False)
+
+
+@erf.grad("x")
+def _(grad: Array, x: Array) -> Array:
+    return grad * (2 / math.sqrt(math.pi)) * np.exp(-x * x)
+
+
+@op
+def gelu(x: Array, *, cdf: Array) -> Array:
+    """x Φ(x), where Φ(x) is the chance that a standard normal number is below x"""
+    return x * cdf
+
+
+@gelu.term
+def cdf(x: Array) -> Array:
+    return (1 + erf(x * math.sqrt(0.5))) * 0.5
+
+
+@gelu.grad("x")
+def _(grad: Array, x: Array, cdf: Array) -> Array:
+    return grad * (cdf + x * np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi))
+
+
+STEEPNESS, CUBIC = math.sqrt(8 / math.pi), 0.044715
+
+
+@op
+def gelu_tanh(x: Array, *, near_cdf: Array) -> Array:
+    """`gelu` with Φ(x) ≈ (1 + tanh u) / 2 = σ(2u), for u = √(2/π) (x + 0.044715 x³)"""
+    return x * near_cdf
+
+
+@gelu_tanh.term
+def near_cdf(x: Array) -> Array:
+    return sigmoid(x * (STEEPNESS + STEEPNESS * CUBIC * x * x))
+
+
+@gelu_tanh.grad("x")
+def _(grad: Array, x: Array, near_cdf: Array) -> Array:
+    inner_slope = STEEPNESS + 3 * STEEPNESS * CUBIC * x * x
+    return grad * near_cdf * (1 + x * (1 - near_cdf) * inner_slope)
 
 
 @op

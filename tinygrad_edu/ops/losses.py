@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..engine import Array, add_up, op
+from ..engine import Array, Shape, add_up, op
 from .activations import log_softmax, sigmoid
 
 
@@ -34,6 +34,56 @@ def _(grad: Array, y: Array, target: Array, reduction: str) -> Array:
     return 2 * each(grad, y.size, reduction) * (target - y)
 
 
+@op
+def l1_loss(y: Array, target: Array, reduction: str) -> Array:
+    """|y − t|"""
+    return reduced(np.abs(y - target), reduction)
+
+
+@l1_loss.grad("y")
+def _(grad: Array, y: Array, target: Array, reduction: str) -> Array:
+    return each(grad, y.size, reduction) * np.sign(y - target)
+
+
+@l1_loss.grad("target")
+def _(grad: Array, y: Array, target: Array, reduction: str) -> Array:
+    return each(grad, y.size, reduction) * np.sign(target - y)
+
+
+@op
+def huber_loss(y: Array, target: Array, delta: float, reduction: str) -> Array:
+    """(y − t)² / 2 up to a distance of δ, and a straight line from there on"""
+    distance = np.abs(y - target)
+    near = np.minimum(distance, delta)
+    return reduced(near * (distance - near / 2), reduction)
+
+
+@huber_loss.grad("y")
+def _(grad: Array, y: Array, target: Array, delta: float, reduction: str) -> Array:
+    return each(grad, y.size, reduction) * np.clip(y - target, -delta, delta)
+
+
+@huber_loss.grad("target")
+def _(grad: Array, y: Array, target: Array, delta: float, reduction: str) -> Array:
+    return each(grad, y.size, reduction) * np.clip(target - y, -delta, delta)
+
+
+@op
+def weigh(weight: Array, x: Array) -> Array:
+    """weight · x, in which a weight of 0 also silences an infinite x, as in 0 log 0 = 0"""
+    return weight * np.where(weight == 0, 0, x)
+
+
+@weigh.grad("weight")
+def _(grad: Array, x: Array) -> Array:
+    return grad * x
+
+
+@weigh.grad("x")
+def _(grad: Array, weight: Array) -> Array:
+    return grad * weight
+
+
 def floored_logs(p: Array) -> tuple[Array, Array]:
     """log p and log(1 − p), no lower than −100, so that a certain mistake has a finite loss."""
     return np.maximum(np.log(p), -100), np.maximum(np.log1p(-p), -100)
@@ -60,7 +110,7 @@ def _(grad: Array, p: Array, reduction: str) -> Array:
 @op
 def binary_cross_entropy_with_logits(z: Array, target: Array, reduction: str) -> Array:
     """The binary cross-entropy of σ(z), which is log(1 + eᶻ) − t z"""
-    return reduced(np.maximum(z, 0) - z * target + np.log1p(np.exp(-np.abs(z))), reduction)
+    return reduced(weigh((z > 0) - target, z) + np.log1p(np.exp(-np.abs(z))), reduction)
 
 
 @binary_cross_entropy_with_logits.grad("z")
@@ -79,18 +129,52 @@ def one_hot(labels: Array, classes: int) -> Array:
     return labels[..., None] == np.arange(classes)
 
 
+def each_row(grad: Array, rows: int, reduction: str) -> Array:
+    """`each`, as a column that broadcasts over the classes."""
+    return grad[:, None] if reduction == "none" else each(grad, rows, reduction)
+
+
 @op
-def cross_entropy(z: Array, labels: Array, reduction: str, *, log_p: Array) -> Array:
-    """−log softmax(z) at each row's label"""
+def nll_loss(log_p: Array, labels: Array, reduction: str) -> Array:
+    """−log p at each row's label"""
     return reduced(-log_p[np.arange(labels.size), labels], reduction)
 
 
+@nll_loss.grad("log_p")
+def _(grad: Array, log_p_shape: Shape, labels: Array, reduction: str) -> Array:
+    return -each_row(grad, labels.size, reduction) * one_hot(labels, log_p_shape[1])
+
+
+@op
+def cross_entropy(z: Array, labels: Array, reduction: str, *, log_p: Array) -> Array:
+    """−log softmax(z) at each row's label"""
+    return nll_loss.forward(log_p, labels, reduction)
+
+
+@op
+def soft_cross_entropy(z: Array, target: Array, reduction: str, *, log_p: Array) -> Array:
+    """−Σ t log softmax(z) for each row, where the target gives each class a probability"""
+    return reduced(-add_up(weigh(target, log_p), (1,)), reduction)
+
+
 @cross_entropy.term
+@soft_cross_entropy.term
 def log_p(z: Array) -> Array:
     return log_softmax(z, 1)
 
 
 @cross_entropy.grad("z")
 def _(grad: Array, log_p: Array, labels: Array, reduction: str) -> Array:
-    weight = grad[:, None] if reduction == "none" else each(grad, labels.size, reduction)
-    return weight * (np.exp(log_p) - one_hot(labels, log_p.shape[1]))
+    error = np.exp(log_p) - one_hot(labels, log_p.shape[1])
+    return each_row(grad, labels.size, reduction) * error
+
+
+@soft_cross_entropy.grad("z")
+def _(grad: Array, log_p: Array, target: Array, reduction: str) -> Array:
+    error = np.exp(log_p) * add_up(target, (1,), True) - target  # p − t, if each row of t sums to 1
+    return each_row(grad, target.shape[0], reduction) * error
+
+
+@soft_cross_entropy.grad("target")
+def _(grad: Array, log_p: Array, reduction: str) -> Array:
+    return -each_row(grad, log_p.shape[0], reduction) * log_p

@@ -1,12 +1,22 @@
 """The functions behind the layers and losses. They check their arguments, then call ops."""
 
-from ...tensors.pointwise import relu, sigmoid, tanh
-from ...tensors.reductions import log_softmax, softmax
-from .linear import linear
-from .losses import binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, mse_loss
-from .convolution import *
-from .pooling import *
-from .dropout import dropout, dropout2d
-from .padding import pad
-from .normalization import *
+from ...tensors.pointwise import sigmoid, tanh
+from .activations import elu, gelu, leaky_relu, log_softmax, relu, silu, softmax, softplus
 from .attention import *
+from .classification import cross_entropy, nll_loss
+from .convolution import *
+from .dropout import dropout, dropout2d
+from .linear import embedding, linear, one_hot
+from .losses import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    huber_loss,
+    kl_div,
+    l1_loss,
+    mse_loss,
+    smooth_l1_loss,
+)
+from .normalization import *
+from .padding import pad
+from .pooling import *
+from .vectors import cosine_similarity, normalize

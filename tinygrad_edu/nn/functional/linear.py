@@ -1,29 +1,91 @@
-"""The fully connected layer's function."""
+"""Functions that apply a matrix of weights: by a product, or by looking up its rows."""
 
 import math
+from typing import Any
 
 from ... import ops
 from ...engine import InputError
 from ...tensors import Tensor
 from ...tensors.arguments import promote
+from ...tensors.base import as_tensor, new
+from ...tensors.public import labelled
+from .checks import INT64, check_range, fitting, whole_numbers
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """input Wᵀ + b"""
-    dtype = weight._array.dtype
-    if not (
-        isinstance(input, Tensor)
-        and input._array.dtype is dtype
-        and (bias is None or bias._array.dtype is dtype)
-    ):
-        input, weight, bias = promote(input, weight, bias)
-    shape, wanted = input._array.shape, weight._array.shape[-1]
-    if not shape or shape[-1] != wanted:
+    """input Wᵀ + b, where W has one row for each output.
+
+    >>> F.linear(tg.tensor([[1.0, 2.0]]), tg.tensor([[10.0, 100.0]]), tg.tensor([0.5]))
+    tensor([[210.5000]])
+    """
+    try:
+        x, w = input._array, weight._array
+        if (
+            x.dtype is w.dtype
+            and x.ndim
+            and w.ndim == 2
+            and (bias is None or (bias._array.dtype is w.dtype and bias._array.ndim == 1))
+        ):
+            out: Tensor = ops.linear.apply((input, weight, bias))
+            return out
+    except (AttributeError, InputError):
+        pass  # not tensors, or sizes that do not fit
+    return unusual_linear(*promote(input, weight, bias))
+
+
+def unusual_linear(input: Tensor, weight: Tensor, bias: Any) -> Tensor:
+    shape, weight_shape = as_tensor(input)._array.shape, as_tensor(weight)._array.shape
+    if len(weight_shape) not in (1, 2):
+        raise InputError(f"A linear weight has shape (outputs, inputs), not {weight_shape}.")
+    if shape[-1:] != (wanted := weight_shape[-1],):
         fix = f"Set in_features to {shape[-1]}, or reshape the input." if shape else ""
         if len(shape) > 2 and math.prod(shape[1:]) == wanted:
             fix = f"{'·'.join(map(str, shape[1:]))} = {wanted}, so flatten it first: x.flatten(1)."
+        elif len(shape) == 1 and wanted == 1:
+            fix = "If each element is a sample, make them a column: x.unsqueeze(1)."
         raise InputError(
-            f"A linear layer with weight {weight._array.shape} needs {wanted} features in the last "
-            f"dimension, but the input has shape {shape}. {fix}"
+            f"The shapes cannot be multiplied: a linear layer with weight {weight_shape} needs "
+            f"{wanted} features in the last dimension, but the input has shape {shape}. {fix}"
         )
-    return ops.linear(input, weight, bias)
+    if bias is not None:
+        bias = fitting(bias, shape[:-1] + weight_shape[:-1], "The bias")
+    if len(weight_shape) == 2 and (bias is None or bias.ndim == 1):
+        return ops.linear(input, weight, bias)
+    product = input @ weight.t()
+    return product if bias is None else product + bias
+
+
+def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> Tensor:
+    """The rows of `weight` at the given indices. Row `padding_idx` gets no gradient."""
+    indices, weight = whole_numbers(input, "An embedding's indices"), as_tensor(weight)
+    if weight.ndim != 2:
+        raise InputError(f"An embedding's weight is a matrix, not of shape {weight._array.shape}.")
+    fix = "num_embeddings must be the size of the vocabulary, or of the longest sequence."
+    check_range(indices._array, len(weight), "An embedding's indices", fix)
+    rows = ops.index(weight, indices)
+    if padding_idx is not None:
+        is_padding = indices[..., None] == padding_row(padding_idx, len(weight))
+        rows = ops.where(is_padding, rows.detach(), rows)
+    return labelled(rows, "embedding")
+
+
+def padding_row(padding_idx: int, count: int) -> int:
+    if not -count <= padding_idx < count:
+        raise InputError(f"padding_idx must be one of the {count} rows, not {padding_idx}.")
+    return padding_idx % count
+
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """For each class number, a row of zeros with a 1 at that place.
+
+    >>> F.one_hot(tg.tensor([2, 0]))
+    tensor([[0, 0, 1],
+            [1, 0, 0]])
+    """
+    labels = whole_numbers(tensor, "Class numbers")._array
+    if num_classes == -1:
+        if not labels.size:
+            raise InputError("one_hot cannot count the classes of no labels; give num_classes.")
+        num_classes = int(labels.max()) + 1
+    check_range(labels, num_classes, "Class numbers", "Count from 0, or raise num_classes.")
+    return new(ops.one_hot(labels, num_classes).astype(INT64))

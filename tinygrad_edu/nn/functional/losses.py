@@ -1,28 +1,216 @@
-"""The losses."""
+"""Losses that compare each prediction with one target of the same shape.
+
+`reduction` is "mean", "sum" or "none"; `size_average` and `reduce` are older ways to choose it.
+The plain case of a loss is one op, and its rarer options are composed around that.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from ... import ops
+from ...engine import InputError, Op
 from ...tensors import Tensor
-from ...tensors.arguments import pair
+from ...tensors.arguments import promote
+from ...tensors.base import as_tensor
+from ...tensors.mistakes import warn
+from ...tensors.public import labelled
+from .checks import fitting, outside, span
+
+Legacy = bool | None
+REARRANGING = {ops.reshape, ops.transpose, ops.index, ops.copy, ops.cast, ops.assign}
 
 
-def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
-    return ops.mse_loss(*pair(input, target), reduction)
+def reduction_from(size_average: Legacy, reduce: Legacy, reduction: str) -> str:
+    if size_average is not None or reduce is not None:
+        if isinstance(size_average, str | Tensor) or isinstance(reduce, str):
+            raise TypeError("Pass a loss its reduction or weight by name, as in reduction='sum'.")
+        if reduce is not None and not reduce:
+            return "none"
+        return "mean" if size_average is None or size_average else "sum"
+    if reduction not in ("mean", "sum", "none"):
+        raise InputError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
+    return reduction
 
 
-def binary_cross_entropy(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
-    return ops.binary_cross_entropy(*pair(input, target), reduction)
+def reduced(losses: Tensor, reduction: str, name: str) -> Tensor:
+    if reduction != "none":
+        losses = losses.mean() if reduction == "mean" else losses.sum()
+    return labelled(losses, name)
+
+
+def matched(input: Any, target: Any) -> Sequence[Tensor]:
+    """Predictions and targets in one floating dtype and one shape."""
+    try:
+        y, t = input._array, target._array
+        if y.dtype is t.dtype and y.shape == t.shape and y.dtype.kind == "f":
+            return input, target
+    except AttributeError:
+        pass
+    input, target = promote(as_tensor(input), as_tensor(target), fractional=True)
+    y, t = input._array, target._array
+    try:
+        shape = np.broadcast_shapes(y.shape, t.shape)
+    except ValueError:
+        cause = "There must be one target for each prediction; for classes, see cross_entropy."
+    else:
+        if not (y.ndim and t.ndim) or y.size == t.size == np.prod(shape):  # nothing is paired twice
+            return [x if x.shape == shape else x.expand(shape) for x in (input, target)]
+        cause = (
+            f"They would broadcast to {shape}, so that every prediction meets every target, and "
+            "the model would learn their mean."
+        )
+    fix = "target.view_as(prediction)" if y.size == t.size else "expand_as, if you mean to repeat"
+    raise InputError(
+        f"The predictions have shape {y.shape}, but the targets {t.shape}. {cause} Give them the "
+        f"same shape, with {fix}."
+    )
+
+
+def made_by(op: Op, input: Tensor) -> bool:
+    """Whether the values are this op's results, however they were reshaped since."""
+    node = input._node
+    while node is not None and node.op in REARRANGING:
+        node = node.inputs[0]
+    return node is not None and node.op is op
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: Legacy = None,
+    reduce: Legacy = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The squared error, (y − t)².
+
+    >>> F.mse_loss(tg.tensor([1.0, 2.0]), tg.tensor([1.0, 5.0]))
+    tensor(4.5000)
+    """
+    y, t = matched(input, target)
+    loss: Tensor = ops.mse_loss.apply((y, t, reduction_from(size_average, reduce, reduction)))
+    return loss
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: Legacy = None,
+    reduce: Legacy = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The absolute error, |y − t|."""
+    y, t = matched(input, target)
+    return ops.l1_loss(y, t, reduction_from(size_average, reduce, reduction))
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
+) -> Tensor:
+    """(y − t)² / 2 up to a distance of δ, and a straight line from there on."""
+    if not delta > 0:
+        raise InputError(f"The width of the loss's curved part must be positive, not {delta}.")
+    y, t = matched(input, target)
+    return ops.huber_loss(y, t, float(delta), reduction_from(None, None, reduction))
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: Legacy = None,
+    reduce: Legacy = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """The absolute error with its corner rounded off: `huber_loss` for δ = β, divided by β."""
+    reduction = reduction_from(size_average, reduce, reduction)
+    if beta == 0:
+        return l1_loss(input, target, reduction=reduction)
+    loss = huber_loss(input, target, reduction, beta)
+    return labelled(loss if beta == 1 else loss / beta, "smooth_l1_loss")
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Legacy = None,
+    reduce: Legacy = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """−[t log p + (1 − t) log(1 − p)] for probabilities p. Each log is at least −100.
+
+    >>> F.binary_cross_entropy(tg.tensor([0.3, 0.7, 0.6, 0.2]), tg.tensor([0, 1, 1, 0]))
+    tensor(0.3618)
+    """
+    reduction = reduction_from(size_average, reduce, reduction)
+    p, t = matched(input, target)
+    if outside(p._array, 0, 1):
+        raise InputError(
+            f"binary_cross_entropy needs probabilities between 0 and 1, but the predictions go "
+            f"{span(p._array)}. Apply sigmoid first, or use binary_cross_entropy_with_logits."
+        )
+    if outside(t._array, 0, 1):
+        raise InputError(
+            f"binary_cross_entropy needs targets between 0 and 1, but they go {span(t._array)}. "
+            "Labels of −1 and 1 become 0 and 1 as (target + 1) / 2."
+        )
+    if weight is None:
+        return ops.binary_cross_entropy(p, t, reduction)
+    losses = weighted(weight, ops.binary_cross_entropy(p, t, "none"), "weight")
+    return reduced(losses, reduction, "binary_cross_entropy")
 
 
 def binary_cross_entropy_with_logits(
-    input: Tensor, target: Tensor, reduction: str = "mean"
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Legacy = None,
+    reduce: Legacy = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
 ) -> Tensor:
-    return ops.binary_cross_entropy_with_logits(*pair(input, target), reduction)
-
-
-def cross_entropy(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
-    if target.shape == input.shape:
-        losses = -(target * input.log_softmax(1)).sum(1)
-        return (
-            losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
+    """`binary_cross_entropy` of σ(z), accurate for any z. `pos_weight` scales the t log p term."""
+    reduction = reduction_from(size_average, reduce, reduction)
+    z, t = matched(input, target)
+    if made_by(ops.sigmoid, z):
+        warn(
+            "The input of binary_cross_entropy_with_logits (BCEWithLogitsLoss) comes from sigmoid, "
+            "but this loss applies sigmoid itself, and then no prediction can fall below 0.5. "
+            "Pass the scores from before the sigmoid, or use binary_cross_entropy (BCELoss)."
         )
-    return ops.cross_entropy(input, target, reduction)
+    if weight is None and pos_weight is None:
+        return ops.binary_cross_entropy_with_logits(z, t, reduction)
+    if pos_weight is None:
+        losses = ops.binary_cross_entropy_with_logits(z, t, "none")
+    else:  # −log σ(z) = softplus(−z), and −log(1 − σ(z)) = softplus(z)
+        positive = weighted(pos_weight, ops.weigh(t, ops.softplus(-z)), "pos_weight")
+        losses = positive + ops.weigh(1 - t, ops.softplus(z))
+    if weight is not None:
+        losses = weighted(weight, losses, "weight")
+    return reduced(losses, reduction, "binary_cross_entropy_with_logits")
+
+
+def weighted(weight: Any, losses: Tensor, what: str) -> Tensor:
+    return ops.weigh(fitting(weight, losses.shape, what).to(losses.dtype), losses)
+
+
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: Legacy = None,
+    reduce: Legacy = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """t (log t − x), where the input x holds log-probabilities.
+
+    The Kullback-Leibler divergence of each row, averaged over the rows, is reduction="batchmean".
+    """
+    x = as_tensor(input)
+    x, t = promote(x, fitting(target, x.shape, "The target"), fractional=True)
+    losses = ops.weigh(t.exp(), t - x) if log_target else ops.weigh(t, t.log() - x)
+    if reduction == "batchmean" and size_average is None and reduce is None:
+        return losses.sum() / (len(x) if x.ndim else 1)
+    return reduced(losses, reduction_from(size_average, reduce, reduction), "kl_div")

@@ -1,0 +1,74 @@
+"""The nonlinearities. With `inplace=True` the result overwrites the input."""
+
+from typing import Any
+
+from ... import ops
+from ...engine import Op
+from ...tensors import Tensor, reductions
+from ...tensors.arguments import choice, floating
+from ...tensors.public import public
+from ...tensors.writing import in_place
+
+
+def activate(op: Op, inplace: bool, x: Tensor, *settings: float) -> Tensor:
+    numbers = map(float, settings)  # a NumPy scalar would widen float32
+    return in_place(op)(x, *numbers) if inplace else op(floating(x), *numbers)
+
+
+@public
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """max(x, 0)"""
+    return input.relu_() if inplace else ops.relu(input)
+
+
+@public
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """x above 0, and negative_slope · x elsewhere."""
+    return activate(ops.leaky_relu, inplace, input, negative_slope)
+
+
+@public
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x above 0, and α (eˣ − 1) elsewhere."""
+    return activate(ops.elu, inplace, input, alpha)
+
+
+@public
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """x σ(x)"""
+    return activate(ops.silu, inplace, input)
+
+
+@public
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """x Φ(x), where Φ is the normal distribution function, or its "tanh" approximation."""
+    op: Op = choice("approximate", approximate, {"none": ops.gelu, "tanh": ops.gelu_tanh})
+    return op(floating(input))
+
+
+@public
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """log(1 + exp(β x)) / β, and just x where β x is above the threshold."""
+    x = floating(input)
+    smooth = ops.softplus(x) if beta == 1 else ops.softplus(x * beta) / beta
+    # From 20 on the two agree to ten digits, and the op does not overflow.
+    return smooth if threshold >= 20 else ops.where(x * beta > threshold, x, smooth)
+
+
+def given_or_guessed(dim: int | None, input: Tensor) -> int:
+    """Old code leaves `dim` out, and relies on PyTorch's guess at where the classes are."""
+    if dim is None:
+        return 0 if input.ndim in (0, 1, 3) else 1
+    return dim
+
+
+@public
+def softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
+    """eˣ / Σ eˣ along a dimension: scores turned into probabilities."""
+    return reductions.along(ops.softmax, input, given_or_guessed(dim, input), dtype)
+
+
+@public
+def log_softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
+    """The logarithm of `softmax`, accurate also where that rounds to 0."""
+    return reductions.along(ops.log_softmax, input, given_or_guessed(dim, input), dtype)

@@ -1,0 +1,187 @@
+"""Losses for choosing one of several classes.
+
+The input has shape (classes,), (batch, classes) or (batch, classes, ...), and the labels have that
+shape without the classes. `weight` has one entry for each class.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...engine import InputError, Op
+from ...tensors import Tensor
+from ...tensors.arguments import floating, promote
+from ...tensors.base import as_tensor
+from ...tensors.mistakes import warn
+from ...tensors.public import labelled
+from .checks import check_range, outside, whole_numbers
+from .losses import Legacy, made_by, reduced, reduction_from
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Legacy = None,
+    ignore_index: int = -100,
+    reduce: Legacy = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """−Σ t log softmax(z) for scores z. The target holds class numbers, or probabilities t.
+
+    >>> probabilities = tg.tensor([[0.7, 0.3], [0.1, 0.9], [0.2, 0.8]])
+    >>> F.cross_entropy(probabilities.log(), tg.tensor([0, 1, 1]), reduction="sum")
+    tensor(0.6852)
+
+    Labels equal to `ignore_index` do not count. `label_smoothing` is the share of each target that
+    is spread evenly over all classes.
+    """
+    reduction = reduction_from(size_average, reduce, reduction)
+    z, classes = scores(input, "cross_entropy", "Pass the scores from before the softmax.")
+    if classes == 1:
+        raise InputError(
+            f"cross_entropy needs a score for each class, but shape {z._array.shape} has only one, "
+            "so the loss and its gradient would always be 0. Give the model two outputs, or use "
+            "binary_cross_entropy_with_logits (BCEWithLogitsLoss)."
+        )
+    if not 0 <= label_smoothing <= 1:
+        raise InputError(f"label_smoothing must be from 0 to 1, not {label_smoothing}.")
+    target = target if isinstance(target, Tensor) else as_tensor(target)
+    if target._array.shape != z._array.shape:
+        return at_labels(
+            ops.cross_entropy, z, classes, target, weight, ignore_index, reduction, label_smoothing
+        )
+
+    if ignore_index >= 0:
+        raise InputError("ignore_index needs class numbers, but the target holds probabilities.")
+    if not target.is_floating_point():
+        check_one_hot(target)
+    z, target = promote(z, target)
+    weight = None if weight is None else class_weights(weight, z, classes)
+    loss = at_probabilities(rows(z), rows(target), weight, reduction, label_smoothing)
+    if reduction == "none" and z.ndim != 2:
+        loss = loss.reshape(without_classes(z))
+    return labelled(loss, "soft_cross_entropy")
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: Legacy = None,
+    ignore_index: int = -100,
+    reduce: Legacy = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Minus the input at each label. After `log_softmax`, this is `cross_entropy`."""
+    reduction = reduction_from(size_average, reduce, reduction)
+    log_p, classes = scores(input, "nll_loss", "Use log_softmax in its place.")
+    return at_labels(ops.nll_loss, log_p, classes, target, weight, ignore_index, reduction, 0)
+
+
+def scores(input: Any, loss: str, fix: str) -> tuple[Tensor, int]:
+    """The input as a floating tensor, and its number of classes."""
+    z = floating(input if isinstance(input, Tensor) else as_tensor(input))
+    shape = z._array.shape
+    if not shape:
+        raise InputError(f"{loss} needs a score for each class, not a single number.")
+    if made_by(ops.softmax, z):
+        warn(
+            f"The input of {loss} comes from softmax, but this loss works on the scale of "
+            f"logarithms. Given probabilities, it has the wrong value and learns slowly. {fix}"
+        )
+    return z, shape[len(shape) > 1]
+
+
+def without_classes(z: Tensor) -> tuple[int, ...]:
+    shape = z._array.shape
+    return shape[:1] + shape[2:] if len(shape) > 1 else ()
+
+
+def rows(z: Tensor) -> Tensor:
+    """As a matrix with one row for each label, and one column for each class."""
+    if z._array.ndim == 2:
+        return z
+    return z[None] if z.ndim == 1 else z.movedim(1, -1).flatten(0, -2)
+
+
+def at_labels(
+    op: Op,
+    z: Tensor,
+    classes: int,
+    target: Tensor,
+    weight: Any,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float,
+) -> Tensor:
+    labels, shape = target if isinstance(target, Tensor) else as_tensor(target), without_classes(z)
+    if labels._array.shape != shape and (shape or labels._array.shape != (1,)):
+        raise InputError(mismatch(z._array.shape, labels._array.shape, shape))
+    labels = whole_numbers(labels, "Class labels")
+    if z._array.ndim != 2:
+        z, labels = rows(z), labels.reshape(-1)
+
+    ignoring = 0 <= ignore_index < classes or outside(labels._array, 0, classes - 1)
+    if weight is None and not (ignoring or smoothing):
+        loss: Tensor = op.apply((z, labels, reduction))
+        if reduction != "none" or len(shape) == 1:
+            return loss
+        return loss.reshape(shape)
+
+    counted = labels != ignore_index
+    fix = f"The input has {classes} classes, counted from 0. Shift the labels, or add outputs."
+    check_range(labels._array[counted._array], classes, "Class labels", fix)
+    labels = ops.masked(labels, counted)
+    weight = None if weight is None else class_weights(weight, z, classes)
+    shares = counted.to(z.dtype) if weight is None else ops.masked(weight[labels], counted)
+    if smoothing:
+        one_hot = ops.one_hot(labels, classes).to(z.dtype)
+        losses = ops.masked(at_probabilities(z, one_hot, weight, "none", smoothing), counted)
+    else:
+        losses = ops.weigh(shares, op(z, labels, "none"))
+    if reduction == "mean":
+        return labelled(losses.sum() / shares.sum(), op.name)
+    return reduced(losses.reshape(shape), reduction, op.name)
+
+
+def at_probabilities(
+    z: Tensor, target: Tensor, weight: Tensor | None, reduction: str, smoothing: float
+) -> Tensor:
+    if smoothing:
+        target = target * (1 - smoothing) + smoothing / z.shape[1]
+    return ops.soft_cross_entropy(z, target if weight is None else target * weight, reduction)
+
+
+def class_weights(data: Any, z: Tensor, classes: int) -> Tensor:
+    weight = as_tensor(data, z.dtype)
+    if weight.shape != (classes,):
+        raise InputError(
+            f"weight needs one entry for each of the {classes} classes, but has shape "
+            f"{weight._array.shape}."
+        )
+    return weight
+
+
+def check_one_hot(target: Tensor) -> None:
+    """Whole numbers in the input's shape may well be labels, for a model with too few outputs."""
+    array = target._array
+    if outside(array, 0, 1) or np.any(array.sum(min(1, array.ndim - 1)) != 1):
+        raise InputError(
+            f"A target with the input's shape, {array.shape}, gives each class a probability, but "
+            "these whole numbers are not one-hot. Class numbers need an input of shape (batch, "
+            "classes). For yes-or-no outputs, use binary_cross_entropy_with_logits."
+        )
+
+
+def mismatch(shape: tuple[int, ...], found: tuple[int, ...], wanted: tuple[int, ...]) -> str:
+    fix = "There must be one label for each row of scores."
+    if [size for size in found if size != 1] == [size for size in wanted if size != 1]:
+        fix = f"Drop the dimensions of size 1: target.reshape({wanted})."
+    elif found == shape[:-1]:
+        fix = "The classes belong in dimension 1: pass input.flatten(0, -2) and target.flatten()."
+    elif found == shape:
+        fix = "Turn one-hot rows into class numbers with target.argmax(1)."
+    return f"Scores of shape {shape} need labels of shape {wanted}, not {found}. {fix}"

@@ -1,0 +1,4 @@
+"""Gradient clipping, and batches of sequences."""
+
+from . import rnn
+from .clipping import clip_grad_norm_, clip_grad_value_

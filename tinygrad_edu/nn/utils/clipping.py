@@ -1,0 +1,55 @@
+"""Limiting gradients, between `backward()` and the optimizer's `step()`."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from ...engine import InputError, quietly
+from ...tensors import Tensor
+from ...tensors.creation import tensor
+
+
+def gradients(parameters: Tensor | Iterable[Tensor], limit: float) -> list[Tensor]:
+    if not limit >= 0:
+        raise InputError(f"Gradients can only be clipped to a size of 0 or more, not {limit}.")
+    listed = [parameters] if isinstance(parameters, Tensor) else dict.fromkeys(parameters)
+    return [each.grad.detach() for each in listed if each.grad is not None]
+
+
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients so that, as one vector, their norm is at most `max_norm`.
+
+    Returns the norm that they had. `foreach` chooses an implementation in PyTorch, and none here.
+
+    >>> w = tg.zeros(2, requires_grad=True)
+    >>> w.grad = tg.tensor([3.0, 4.0])
+    >>> nn.utils.clip_grad_norm_(w, 1.0), w.grad
+    (tensor(5.), tensor([0.6000, 0.8000]))
+    """
+    grads, order = gradients(parameters, max_norm), float(norm_type)
+    # In float64, because the squares of exploding gradients overflow in float32.
+    flat = (grad._array.astype(np.float64).ravel("K") for grad in grads if grad._array.size)
+    norms = [quietly(np.linalg.norm, each, order) for each in flat]
+    total = float(quietly(np.linalg.norm, norms or [0], order))
+    if error_if_nonfinite and not math.isfinite(total):
+        raise InputError(f"The gradients' norm is non-finite ({total}), so they cannot be clipped.")
+    scale = max_norm / (total + 1e-6)
+    if scale < 1 or math.isnan(total):
+        for grad in grads:
+            grad.mul_(scale)
+    return tensor(total, dtype=np.float64).to(grads[0].dtype if grads else np.float32)
+
+
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
+) -> None:
+    """Limit each element of the gradients to the range from −clip_value to clip_value."""
+    for grad in gradients(parameters, clip_value):
+        grad.clamp_(-clip_value, clip_value)
