@@ -1,0 +1,220 @@
+"""Finding the cause of a wrong gradient, by checking each op on its own."""
+
+import inspect
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..engine import Array, Node, Op, history
+from ..engine.backward import leading_to
+from ..tensors import Tensor
+from ..tensors.base import new
+from ..tensors.not_finite import backward_cause
+from .differences import (
+    Finding,
+    Tolerances,
+    Trial,
+    derivative,
+    entry,
+    investigate,
+    one_hot,
+    outputs_in,
+)
+from .function import FunctionOp
+from .sandbox import widened
+
+
+class Replay:
+    """One node's op, run again on its own."""
+
+    def __init__(self, node: Node, tolerances: Tolerances) -> None:
+        assert node.op and node.values
+        self.op = node.op
+        self.args: list[Any] = [
+            new(widened(value)) if isinstance(source, Node) else value
+            for source, value in zip(node.inputs, node.values)
+        ]
+        self.tracked = {i: self.args[i].requires_grad_() for i, _ in node.edges}
+        self.function = self.args[0].function if isinstance(self.op, FunctionOp) else None
+        self.trial = Trial(self.run, tolerances)
+
+    def run(self) -> dict[str, Tensor]:
+        result = self.function.apply(*self.args[1:]) if self.function else self.op.apply(self.args)
+        return outputs_in(result, "out")
+
+    def name_at(self, position: int) -> str:
+        if self.function:
+            return parameter_names(self.function, position)[position - 1]
+        return self.op.parameter_at(position)
+
+    def rule_at(self, position: int) -> str:
+        """The rule for an argument in words, with its place in the source."""
+        rule = self.function.backward if self.function else self.op.rule_at(position).function
+        code = inspect.unwrap(rule).__code__
+        owner = f"{self.op.name}.backward" if self.function else self.op.name
+        place = f"{os.path.basename(code.co_filename)}, line {code.co_firstlineno}"
+        return f"The rule for '{self.name_at(position)}' of {owner} ({place})"
+
+
+def is_built_in(op: Op | None) -> bool:
+    return not (op and (op.guarded or isinstance(op, FunctionOp)))
+
+
+def replays(nodes: Iterable[Node], tolerances: Tolerances) -> Iterator[Replay]:
+    """The ops that can be checked alone: the user's first, and then from the output backwards."""
+    for node in sorted(nodes, key=lambda node: (is_built_in(node.op), -node.time)):
+        if node.op and node.values and (replay := Replay(node, tolerances)).trial.is_usable:
+            yield replay
+
+
+def wrong_rule(finding: Finding) -> tuple[str, str] | None:
+    """The name of an op whose rule disagrees with its forward function, and the evidence."""
+    trial = finding.trial
+    for replay in replays(leading_to([finding.leaf._source()], trial.nodes), trial.tolerances):
+        for position, leaf in replay.tracked.items():
+            local = investigate(replay.trial, [leaf], fast=is_built_in(replay.op))
+            if local and local.mismatch.kind == "wrong":
+                name, op = replay.name_at(position), replay.op.name
+                report = f"{replay.rule_at(position)} is wrong.\n{slip(local, name, replay.args)}"
+                if len(trial.nodes) > len(replay.trial.nodes):
+                    report = f"{report.strip()}\n\nWith {op} on its own:\n{table(local, name)}"
+                return op, report.strip()
+    return None
+
+
+def wrong_second_derivative(trial: Trial) -> tuple[str, str] | None:
+    """An op whose rule gives the right numbers, but not in a way that can be differentiated."""
+    for replay in replays(trial.nodes, trial.tolerances):
+        weights = replay.trial.random_weights()
+        for position, leaf in replay.tracked.items():
+            second = Trial(derivative(replay.run, {"x": leaf}, weights), trial.tolerances)
+            leaves = [*replay.tracked.values(), *weights]
+            local = investigate(second, leaves, fast=True) if second.is_usable else None
+            if local and local.mismatch.kind == "wrong":
+                return replay.op.name, (
+                    f"{replay.rule_at(position)} gives the right gradient, but that has the wrong "
+                    "derivative. The rule may use a value from outside the graph, such as one "
+                    "that forward put aside. Compute it again from the op's inputs or result."
+                )
+    return None
+
+
+def parameters_of(func: Any) -> list[inspect.Parameter] | None:
+    """The named parameters of a function, module or Function; None if it takes nothing."""
+    is_apply = inspect.ismethod(func) and func.__name__ == "apply"
+    try:
+        signature = inspect.signature(getattr(func.__self__ if is_apply else func, "forward", func))
+    except ValueError:  # a function written in C may not say
+        return []
+    every = signature.parameters.values()
+    return [p for p in every if p.kind < p.VAR_POSITIONAL and p.name != "ctx"] if every else None
+
+
+def parameter_names(func: Any, count: int) -> list[str]:
+    names = [each.name for each in parameters_of(func) or ()]
+    return [*names, *(f"input{i}" for i in range(len(names), count))]
+
+
+def table(finding: Finding, name: str) -> str:
+    trial, leaf, (kind, claimed, left, right, element, output, weight) = finding
+    x, value = entry({name: leaf}, element)
+    y, _ = entry(trial.outputs, output)
+    rows = {"backward": claimed, "finite differences": (left + right) / 2}
+    if kind != "wrong":
+        rows = {"backward": claimed, "slope on the left": left, "slope on the right": right}
+    times = "" if weight == 1 else f", times grad = {weight:.6g}"
+    lines = [f"    {how:<19}{number + 0.0: .6g}" for how, number in rows.items()]
+    return "\n".join([f"  d {y} / d {x} at {x} = {value:.6g}{times}", *lines])
+
+
+def slip(finding: Finding, name: str, args: list[Any]) -> str:
+    """Recognise a common mistake from what one op's rule gives and what it should give."""
+    trial, leaf, mismatch = finding
+    weights = trial.draw(trial.values.size)
+    sample = np.union1d(trial.random.permutation(leaf.numel())[:32], mismatch.element)
+    true = (
+        np.array([trial.slopes(leaf, one_hot(i, leaf.numel())).mean(0) for i in sample]) @ weights
+    )
+    given = trial.backward(leaf, weights)
+    mine, x = given[sample], leaf._array.ravel()[sample]
+
+    def agrees(candidate: Array) -> Array:
+        return np.isclose(candidate, true, rtol=1e-4, atol=1e-7 * np.abs(true).max())
+
+    if not np.isfinite(given).all():
+        return "It gives NaN or infinity where the slope is finite."
+    if not given.any():
+        return "It gives 0, but the result does depend on this input."
+    if np.array_equal(given, trial.backward(leaf, 2 * weights)):
+        return "It ignores grad. The chain rule multiplies the op's own slope by grad."
+    if agrees(-mine).all():
+        return "It has the wrong sign."
+    factor = mine @ true / (true @ true)
+    if true.size == 1 and true.any():
+        return f"Here it gives {factor:.4g} times the true gradient."
+    if np.count_nonzero(true) > 1 and agrees(mine / factor).all():
+        return f"It is off by a constant factor: it gives {factor:.4g} times the true gradient."
+    if any(agrees(other[sample]).all() for other in transposes(trial, leaf, weights, args)):
+        return "A transpose is missing, or there is one too many."
+    for relation, side in ("<", x < 0), (">", x > 0):
+        if agrees(mine)[~side].all() and not (side.all() or agrees(mine)[side].any()):
+            return f"It is wrong only where {name} {relation} 0."
+    return ""
+
+
+def transposes(trial: Trial, leaf: Tensor, weights: Array, args: list[Any]) -> Iterator[Array]:
+    """What the rule gives with its result, its `grad` or one of the op's arguments transposed."""
+    if leaf.ndim > 1:
+        yield trial.backward(leaf, weights).reshape(leaf.shape).mT.ravel()
+    if "out" in trial.outputs and is_square(shape := trial.outputs["out"].shape):
+        yield trial.backward(leaf, weights.reshape(shape).mT.ravel())
+    for argument in args:
+        if isinstance(argument, Tensor) and is_square(argument.shape):
+            argument._array = argument._array.mT
+            flipped = Trial(trial.function, trial.tolerances).backward(leaf, weights)
+            argument._array = argument._array.mT
+            yield flipped
+
+
+def is_square(shape: tuple[int, ...]) -> bool:
+    return len(shape) > 1 and shape[-1] == shape[-2]
+
+
+def other_cause(finding: Finding, name: str) -> str:
+    """Why a gradient is wrong although each rule is right."""
+    trial, leaf, mismatch = finding
+    if not np.isfinite(mismatch.claimed):
+        seeds = trial.seeds(one_hot(mismatch.output, trial.values.size))
+        return backward_cause(seeds, {leaf._source()}) or "The gradient overflows."
+    reached = leading_to([leaf._source()], trial.nodes)
+    causes = [
+        f"The graph is cut: {place} changes with {name}, but passes no gradient back to it."
+        for place in dict.fromkeys(cuts(finding, reached))
+    ][:3]
+    if leaf._source() not in trial.nodes:
+        causes = causes or [f"The graph is cut: the output is not connected to {name}."]
+    if causes:
+        causes.append("Look for detach(), .data, item(), numpy(), tensor() or no_grad.")
+    if any(node.hooks for node in reached):
+        causes.append("A hook may be changing the gradient.")
+    if not causes:
+        return "The cause is unknown: no rule fails on its own, and no cut in the graph was found."
+    return "\n".join(["No rule is at fault.", *causes])
+
+
+def cuts(finding: Finding, reached: set[Node]) -> Iterator[str]:
+    """The arguments of ops that move when the leaf does, although the graph does not say so."""
+    trial, leaf, mismatch = finding
+    outputs = trial.moved(leaf, trial.tolerances.eps * one_hot(mismatch.element, leaf.numel()))
+    twins = history(each._source() for each in outputs.values() if each.requires_grad)
+    for node, twin in zip(trial.nodes, twins):
+        if not (node.op and node.op is twin.op and node.values and twin.values):
+            continue
+        for position, (source, old, now) in enumerate(zip(node.inputs, node.values, twin.values)):
+            connected = (position, source) in node.edges and source in reached
+            overwritten = isinstance(source, Node) and source.memory is node.memory  # y[0] = x
+            differs = isinstance(old, float | np.ndarray) and not np.array_equal(old, now, True)
+            if differs and not (connected or overwritten):
+                yield f"the input '{node.op.parameter_at(position)}' of {node.op.name}"

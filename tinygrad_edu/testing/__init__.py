@@ -1,0 +1,5 @@
+"""Tools for testing ops and models: Hypothesis strategies for tensors, and checks that use them."""
+
+from .closeness import assert_close
+from .properties import check_gradients
+from .strategies import broadcastable_pairs, matmul_pairs, shapes, tensors

@@ -1,0 +1,73 @@
+"""Asserting that two results are equal up to rounding."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..autograd.trees import keys_of
+from ..engine import InputError
+from ..tensors import Tensor
+
+# rtol and atol for each dtype, as in PyTorch. Whole numbers must be equal.
+TOLERANCES = {"float16": (1e-3, 1e-5), "float32": (1.3e-6, 1e-5), "float64": (1e-7, 1e-7)}
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    *,
+    allow_subclasses: bool = True,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = False,
+    check_device: bool = True,
+    check_dtype: bool = True,
+    check_layout: bool = True,
+    check_stride: bool = False,
+    msg: str | Callable[[str], str] | None = None,
+) -> None:
+    """Assert that |actual − expected| ≤ atol + rtol · |expected|, with equal shapes and dtypes.
+
+    >>> from tinygrad_edu.testing import assert_close
+    >>> assert_close(tg.tensor([0.1]) * 3, tg.tensor([0.3]))
+
+    Both may be tensors, arrays or numbers, or lists and dicts of them.
+    """
+    if (rtol is None) != (atol is None):
+        raise InputError("Give both rtol and atol, or neither.")
+
+    def complaint(a: Any, b: Any) -> str | None:
+        if isinstance(a, dict | list | tuple):
+            if (keys := keys_of(a)) != keys_of(b):
+                return "The two are not nested alike: their lengths or keys differ."
+            found = (f"At [{key!r}]: {text}" for key in keys if (text := complaint(a[key], b[key])))
+            return next(found, None)
+        if a is None and b is None:
+            return None
+        x, y = (np.asarray(each._array if isinstance(each, Tensor) else each) for each in (a, b))
+        if {x.dtype.kind, y.dtype.kind} - set("biuf") or not (
+            allow_subclasses or type(a) is type(b)
+        ):
+            raise TypeError(f"Cannot compare {type(a).__name__} with {type(b).__name__}.")
+        for what, wanted in ("shape", True), ("dtype", check_dtype), ("strides", check_stride):
+            if wanted and getattr(x, what) != getattr(y, what):
+                return f"The {what} is {getattr(x, what)}, but should be {getattr(y, what)}."
+        usual = max(TOLERANCES.get(each.dtype.name, (0, 0)) for each in (x, y))
+        relative, absolute = usual if rtol is None or atol is None else (rtol, atol)
+        wide = x.astype(float), y.astype(float)
+        close = np.isclose(*wide, relative, absolute, equal_nan)
+        if not (relative or absolute):  # large whole numbers would round to the same float
+            close &= (x == y) | np.isnan(x)
+        if close.all():
+            return None
+        with np.errstate(invalid="ignore"):
+            worst = np.unravel_index(np.where(close, -1, abs(wide[0] - wide[1])).argmax(), x.shape)
+        return (
+            f"{np.sum(~close)} of {x.size} elements are not close (rtol={relative}, "
+            f"atol={absolute}). The worst, at {[*map(int, worst)]}, is {x[worst]!s} and should be "
+            f"{y[worst]!s}."
+        )
+
+    if text := complaint(actual, expected):
+        raise AssertionError(msg(text) if callable(msg) else msg or text)

@@ -1,0 +1,132 @@
+"""Checking gradients on many generated inputs."""
+
+from __future__ import annotations
+
+import inspect
+import random
+from collections.abc import Callable
+from typing import Any
+
+from ..autograd.blame import parameters_of
+from ..autograd.checking import GradcheckError, gradcheck, gradgradcheck
+from ..autograd.sandbox import sandbox
+from ..tensors import Tensor
+from ..tensors.arguments import choice
+from .strategies import load_hypothesis, matmul_pairs, shapes, tensors, together
+
+# Everywhere, and then inside the domains of log, of arcsin and logit, and of arccosh.
+DOMAINS = [(-3, 3), (0.1, 3), (0.1, 0.9), (1.1, 3)]
+
+
+def check_gradients(
+    fn: Callable[..., Any],
+    *strategies: Any,
+    order: int = 1,
+    max_examples: int | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> int:
+    """Run `gradcheck` on many inputs, and return how many passed. A failure shrinks to a small one.
+
+    >>> from tinygrad_edu.testing import check_gradients, tensors
+    >>> check_gradients(tg.log, tensors(min_value=0.1), max_examples=10)
+    10
+
+    Each strategy gives one argument, or several if it draws a tuple of tensors. Without any,
+    each argument that has no default gets tensors of whatever shapes and values `fn` accepts.
+    Inputs that allow no verdict, such as those at a kink, are skipped. `order=2` checks second
+    derivatives too, and further options go to `gradcheck`.
+    """
+    hypothesis = load_hypothesis()
+    st = hypothesis.strategies
+    check = choice("order", order, {1: gradcheck, 2: gradgradcheck})
+    inspect.signature(check).bind(fn, (), raise_exception=True, **options)
+    passed, skipped = 0, ""
+
+    def fails(inputs: tuple[Any, ...]) -> bool:
+        nonlocal passed, skipped
+        if strategies or not (reason := refusal(fn, inputs)):
+            try:
+                passed += check(fn, inputs, **options)
+                return False
+            except Exception as error:
+                if not (isinstance(error, GradcheckError) and error.inconclusive):
+                    return True
+                reason = str(error)
+        skipped = reason
+        return bool(hypothesis.reject())
+
+    settings = hypothesis.settings(
+        max_examples=hypothesis.settings().max_examples if max_examples is None else max_examples,
+        deadline=None,
+        database=None,
+    )
+    drawn = st.tuples(*strategies).map(spread) if strategies else guessed_inputs(fn)
+    try:
+        smallest = hypothesis.find(drawn, fails, settings=settings, random=random.Random(seed))
+    except (hypothesis.errors.NoSuchExample, hypothesis.errors.Unsatisfiable):
+        if passed:
+            return passed
+        raise GradcheckError(
+            "Nothing was checked: none of the generated inputs could be used. Pass strategies that "
+            "fit, such as tensors((2, 3), min_value=0.1). The last input was skipped because:",
+            skipped,
+        ) from None
+    try:
+        check(fn, smallest, **options)
+    except Exception as error:
+        arguments = "".join(f"    {source_of(each)},\n" for each in smallest)
+        settings = "".join(f", {key}={value!r}" for key, value in options.items())
+        error.add_note(
+            f"\nThis is the smallest failure found with seed={seed}. To replay it on fn:\n\n"
+            f"inputs = (\n{arguments})\ntg.autograd.{check.__name__}(fn, inputs{settings})"
+        )
+        raise
+    raise GradcheckError("A check failed and then passed, so the function is not deterministic.")
+
+
+def spread(drawn: tuple[Any, ...]) -> tuple[Any, ...]:
+    arguments: list[Any] = []
+    for each in drawn:
+        several = isinstance(each, tuple) and any(isinstance(part, Tensor) for part in each)
+        arguments += each if several else [each]
+    return tuple(arguments)
+
+
+def guessed_inputs(fn: Callable[..., Any]) -> Any:
+    """Tensors of equal, broadcastable or multipliable shapes, in any of the usual domains."""
+    st = load_hypothesis().strategies
+    count = sum(each.default is each.empty for each in parameters_of(fn) or ()) or 1
+
+    def within(domain: tuple[float, float]) -> Any:
+        values: dict[str, Any] = {"min_value": domain[0], "max_value": domain[1]}
+        return st.one_of(
+            shapes().flatmap(lambda shape: st.tuples(*[tensors(shape, **values)] * count)),
+            together({"num_shapes": count}, **values) if count > 1 else st.nothing(),
+            matmul_pairs(**values) if count == 2 else st.nothing(),
+        )
+
+    # Half of the examples are for the whole line, since many wrong rules are right above 0.
+    return st.sampled_from([*DOMAINS[:1] * 2, *DOMAINS]).flatmap(within)
+
+
+def refusal(fn: Callable[..., Any], inputs: tuple[Any, ...]) -> str:
+    """Why the function does not accept these shapes or values, if it does not."""
+    with sandbox(fn, inputs):
+        try:
+            fn(*inputs)
+        except (ValueError, IndexError, AssertionError) as error:
+            return f"{type(error).__name__}: {error}"
+    return ""
+
+
+def source_of(value: Any) -> str:
+    if not isinstance(value, Tensor):
+        return repr(value)
+    array, layout = value._array, ""
+    if not array.flags.forc:
+        layout = ".repeat_interleave(2, -1)[..., ::2]"
+    elif not array.flags.c_contiguous:
+        array, layout = array.T, f".permute{tuple(reversed(range(array.ndim)))}"
+    tracking = ".requires_grad_()" if value.requires_grad else ""
+    return f"tg.tensor({array.tolist()}, dtype=tg.{value.dtype.name}){layout}{tracking}"

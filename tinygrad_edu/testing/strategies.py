@@ -1,0 +1,108 @@
+"""Hypothesis strategies that draw shapes and tensors."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..autograd.sandbox import with_gaps
+from ..engine import InputError, Shape
+from ..tensors import Tensor
+from ..tensors.base import new
+from ..tensors.dtypes import dtype_of, float64
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+LAYOUTS = ("contiguous", "transposed", "strided")
+
+
+def load_hypothesis() -> Any:
+    try:
+        import hypothesis.extra.numpy
+    except ImportError as error:
+        raise ImportError("This needs Hypothesis: pip install 'tinygrad_edu[testing]'") from error
+    return hypothesis
+
+
+def shapes(
+    *, min_dims: int = 0, max_dims: int = 3, min_side: int = 1, max_side: int = 4
+) -> SearchStrategy[Shape]:
+    """Shapes, from () up to (4, 4, 4) unless told otherwise. `min_side=0` allows empty ones."""
+    st = load_hypothesis().strategies
+    sides = st.integers(min_side, max_side)
+    drawn: SearchStrategy[Shape] = st.lists(sides, min_size=min_dims, max_size=max_dims).map(tuple)
+    return drawn
+
+
+def tensors(
+    shape: int | Shape | SearchStrategy[Shape] | None = None,
+    *,
+    min_value: float | None = None,
+    max_value: float | None = None,
+    dtype: Any = float64,
+    requires_grad: bool | None = None,
+    layouts: tuple[str, ...] = LAYOUTS,
+) -> SearchStrategy[Tensor]:
+    """Tensors of one shape, of shapes from a strategy, or of any small shape.
+
+    Values lie between −3 and 3 unless told otherwise, and have few digits, so that a failure is
+    easy to read. Tensors of floats require grad. Their memory is in any of the `layouts`.
+    """
+    st, kind = load_hypothesis().strategies, dtype_of(dtype)
+    low = min(-3, (max_value or 0) - 3) if min_value is None else min_value
+    high = max(3, low + 3) if max_value is None else max_value
+    if not (-math.inf < low <= high < math.inf and layouts and set(layouts) <= set(LAYOUTS)):
+        raise InputError(
+            f"tensors() needs finite values with min_value <= max_value, and layouts among "
+            f"{LAYOUTS}, but got {low}, {high} and {layouts}."
+        )
+    if kind.is_floating_point:
+        digits = 4 - math.floor(math.log10(high - low or 1))
+        values = st.floats(low, high).map(lambda x: min(max(round(x, digits), low), high))
+    elif kind.dtype == bool:
+        values = st.booleans()
+    else:
+        limits = np.iinfo(kind.dtype)
+        values = st.integers(max(math.ceil(low), limits.min), min(math.floor(high), limits.max))
+
+    def draw_tensor(draw: Any) -> Tensor:
+        sizes: Any = shapes() if shape is None else shape
+        sizes = np.broadcast_shapes(draw(sizes) if isinstance(sizes, st.SearchStrategy) else sizes)
+        array = np.array([draw(values) for _ in range(math.prod(sizes))], kind.dtype).reshape(sizes)
+        layout = draw(st.sampled_from(layouts))
+        if layout == "transposed":
+            array = array.copy("F")
+        elif layout == "strided" and array.ndim:
+            array = with_gaps(array)
+        wanted = kind.is_floating_point if requires_grad is None else requires_grad
+        return new(array).requires_grad_(wanted)
+
+    drawn: SearchStrategy[Tensor] = st.composite(draw_tensor)()
+    return drawn
+
+
+def broadcastable_pairs(**options: Any) -> SearchStrategy[tuple[Tensor, ...]]:
+    """Two tensors whose shapes broadcast, as for a + b. The options are those of `tensors`."""
+    return together({"num_shapes": 2}, **options)
+
+
+def matmul_pairs(**options: Any) -> SearchStrategy[tuple[Tensor, ...]]:
+    """Two vectors, matrices or batches for a @ b. The options are those of `tensors`."""
+    return together({"signature": np.matmul.signature, "max_dims": 1}, **options)
+
+
+def together(relation: dict[str, Any], **options: Any) -> SearchStrategy[tuple[Tensor, ...]]:
+    """Tensors whose shapes are related, in the terms of Hypothesis's strategy for those."""
+    hypothesis = load_hypothesis()
+    related = hypothesis.extra.numpy.mutually_broadcastable_shapes(
+        **{"max_dims": 3, "max_side": 4, **relation}
+    )
+    drawn: SearchStrategy[tuple[Tensor, ...]] = related.flatmap(
+        lambda found: hypothesis.strategies.tuples(
+            *(tensors(shape, **options) for shape in found.input_shapes)
+        )
+    )
+    return drawn
