@@ -1,1 +1,3 @@
 """Datasets and loaders, in `utils.data`."""
+
+from . import data

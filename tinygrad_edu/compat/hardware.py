@@ -1,0 +1,51 @@
+"""Scripts ask about GPUs and tune them. There are none, and no setting here changes a result."""
+
+from typing import Any
+
+from ..tensors.dtypes import check_device, device
+from .missing import submodule
+
+
+def is_available() -> bool:
+    """False: the CPU is the only device."""
+    return False
+
+
+def do_nothing(*args: Any, **kwargs: Any) -> None:
+    """Accept a setting for PyTorch's kernels, or for a device that is not there."""
+
+
+def compile(model: Any = None, **options: Any) -> Any:
+    """The model or function itself, since compiling only ever changes the speed."""
+    return compile if model is None else model
+
+
+def get_default_device() -> device:
+    """The CPU."""
+    return device("cpu")
+
+
+set_default_device = check_device
+set_num_threads = use_deterministic_algorithms = set_float32_matmul_precision = do_nothing
+
+ABSENT: dict[str, Any] = {"is_available": is_available, "device_count": lambda: 0}
+ABSENT |= dict.fromkeys(["manual_seed", "synchronize", "empty_cache"], do_nothing)
+cuda = submodule("cuda", **ABSENT, manual_seed_all=do_nothing)
+mps, xpu = submodule("mps", **ABSENT), submodule("xpu", **ABSENT)
+accelerator = submodule("accelerator", **ABSENT, current_accelerator=do_nothing)
+backends = submodule(
+    "backends",
+    mps=submodule("backends.mps", is_available=is_available, is_built=is_available),
+    cuda=submodule(
+        "backends.cuda", is_built=is_available, matmul=submodule("backends.cuda.matmul")
+    ),
+    cudnn=submodule(
+        "backends.cudnn",
+        is_available=is_available,
+        version=do_nothing,
+        enabled=True,
+        benchmark=False,
+        deterministic=False,
+    ),
+)
+version = submodule("version", cuda=None, hip=None)

@@ -1,0 +1,139 @@
+"""Samplers: the order in which a loader visits a dataset's indices.
+
+Each makes its random draws when PyTorch's does, so that all later draws are the same too.
+"""
+
+import itertools
+import operator
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from ...engine import InputError
+from ...tensors.base import as_tensor, new
+from ...tensors.generator import Generator
+from ...tensors.random import multinomial, randint, randperm
+
+Index = TypeVar("Index", covariant=True)
+
+
+def draw_seed(generator: Generator | None) -> int:
+    return int(new(np.int64(0)).random_(generator=generator))
+
+
+def positive(name: str, count: int) -> int:
+    if isinstance(count, bool) or not hasattr(count, "__index__") or count < 1:
+        raise InputError(f"{name} must be a whole number above 0, not {count!r}.")
+    return operator.index(count)
+
+
+class Sampler(Generic[Index]):
+    """The base class. A subclass writes `__iter__`, and `__len__` if it can."""
+
+    def __iter__(self) -> Iterator[Index]:
+        raise NotImplementedError(f"{type(self).__name__} must define __iter__(self).")
+
+
+class SequentialSampler(Sampler[int]):
+    """0, 1, 2, ..."""
+
+    def __init__(self, data_source: Sized) -> None:
+        self.data_source = data_source
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self.data_source)
+
+
+class RandomSampler(Sampler[int]):
+    """A new shuffle for each pass or, with `replacement`, independent draws."""
+
+    def __init__(
+        self,
+        data_source: Sized,
+        replacement: bool = False,
+        num_samples: int | None = None,
+        generator: Generator | None = None,
+    ) -> None:
+        self.data_source, self.replacement, self.generator = data_source, replacement, generator
+        self._num_samples = num_samples
+        positive("The length of a dataset to shuffle", len(data_source))
+        positive("num_samples", self.num_samples)
+
+    @property
+    def num_samples(self) -> int:
+        return len(self.data_source) if self._num_samples is None else self._num_samples
+
+    def __iter__(self) -> Iterator[int]:
+        size, generator = len(self.data_source), self.generator
+        generator = generator or Generator().manual_seed(draw_seed(None))
+        if self.replacement:
+            yield from randint(size, (len(self),), generator=generator).tolist()
+            return
+        passes, rest = divmod(len(self), size)
+        for _ in range(passes):
+            yield from randperm(size, generator=generator).tolist()
+        if rest or self.generator:  # a user's generator moves on even if nothing is left to give
+            yield from randperm(size, generator=generator).tolist()[:rest]
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
+class SubsetRandomSampler(Sampler[int]):
+    """The given indices, shuffled."""
+
+    def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
+        self.indices, self.generator = indices, generator
+
+    def __iter__(self) -> Iterator[int]:
+        for position in randperm(len(self), generator=self.generator).tolist():
+            yield self.indices[position]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class WeightedRandomSampler(Sampler[int]):
+    """Indices drawn with chances in proportion to their weights."""
+
+    def __init__(
+        self,
+        weights: Any,
+        num_samples: int,
+        replacement: bool = True,
+        generator: Generator | None = None,
+    ) -> None:
+        self.weights = as_tensor(weights, np.float64)
+        if self.weights.ndim != 1:
+            raise InputError(f"Give one weight per example, not shape {tuple(self.weights.shape)}.")
+        self.num_samples = positive("num_samples", num_samples)
+        self.replacement, self.generator = replacement, generator
+
+    def __iter__(self) -> Iterator[int]:
+        picks = multinomial(self.weights, len(self), self.replacement, generator=self.generator)
+        yield from picks.tolist()
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
+class BatchSampler(Sampler[list[Any]]):
+    """Another sampler's indices, in lists of `batch_size`. `drop_last` leaves out a short one."""
+
+    def __init__(self, sampler: Iterable[Any], batch_size: int, drop_last: bool) -> None:
+        self.sampler, self.drop_last = sampler, drop_last
+        self.batch_size = positive("batch_size", batch_size)
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        items = iter(self.sampler)
+        while batch := list(itertools.islice(items, self.batch_size)):
+            if len(batch) == self.batch_size or not self.drop_last:
+                yield batch
+
+    def __len__(self) -> int:
+        whole, rest = divmod(len(self.sampler), self.batch_size)  # type: ignore[arg-type]
+        return whole + (rest > 0 and not self.drop_last)
