@@ -58,7 +58,7 @@ plugins:
             force_inspection: true
             extensions: [docs/theme/docstrings.py]
             docstring_style: null
-            filters: ["!^_"]
+            filters: ["!^_", "!^extra_repr$", "!^get_lr$"]
             group_by_category: false
             heading_level: 3
             members_order: source

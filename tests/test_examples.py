@@ -1,0 +1,75 @@
+"""Every example runs from an empty folder, prints the right results and saves what it says."""
+
+import re
+
+import matplotlib.image
+import pytest
+
+from tests.scripts import ROOT, run_script
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(name, saves=()):
+        printed = run_script(EXAMPLES / f"{name}.py", tmp_path)
+        assert sorted(file.name for file in tmp_path.iterdir()) == sorted(saves)
+        assert all(file in printed for file in saves)
+        for plot in tmp_path.glob("*.png"):
+            assert matplotlib.image.imread(plot)[..., :3].std() > 0.05, "The plot is blank"
+        return printed
+
+    return run
+
+
+def numbers(pattern, printed):
+    """For each line that matches, the numbers where the pattern has a #."""
+    lines = re.finditer(pattern.replace("#", r" *(-?\d[\d.e+-]*)"), printed, re.MULTILINE)
+    return [[float(number) for number in line.groups()] for line in lines]
+
+
+def test_every_example_has_a_test():
+    assert [
+        path.name for path in EXAMPLES.glob("*.py") if f"test_{path.stem}" not in globals()
+    ] == []
+
+
+def test_xor(run, tmp_path):
+    printed = run("xor", saves=["xor.png", "xor.html"])
+    table = [[0, 0, 0, 0, 0], [0, 1, 1, 1, 1], [1, 0, 1, 1, 1], [1, 1, 0, 0, 0]]
+    assert numbers("^# # # # #$", printed) == [pytest.approx(row, abs=0.05) for row in table]
+
+    assert "δ_y = (y − t) ⊙ y ⊙ (1 − y)\n" in printed
+    assert "∂L/∂hidden.weight = δ_hᵀ x\n" in printed
+    assert "hidden.weight" in (tmp_path / "xor.html").read_text(encoding="utf-8")
+
+    gradients = numbers(r"\] # # #$", printed)
+    assert len(gradients) == 13
+    for backward, by_hand, by_nudging in gradients:
+        assert abs(backward) > 1e-3
+        assert [by_hand, by_nudging] == pytest.approx([backward] * 2, abs=1.5e-8)
+
+
+def test_perceptron(run):
+    printed = run("perceptron", saves=["perceptron.png"])
+    assert numbers("^ +(?:AND|OR) .* rule #$", printed) == [[4]] * 4
+    assert [right < 4 for [right] in numbers("^ +XOR .* rule #$", printed)] == [True, True]
+    [_, small], [_, good], [_, too_large] = numbers("rate # #", printed)
+    assert 0.5 < good < 0.51 < 1 < small < 100 < too_large
+
+
+def test_cross_entropy(run):
+    printed = run("cross_entropy", saves=["cross_entropy.png"])
+    assert printed.count("0.361829765739") == 4
+    [[right]] = numbers("# of 200 points", printed)
+    assert right >= 190
+
+
+def test_backpropagation(run):
+    printed = run("backpropagation", saves=["backpropagation.png"])
+    by_hand, autograd = zip(*numbers("^# #$", printed))
+    assert len(by_hand) == 4 + 9 + 3 + 4
+    assert autograd == pytest.approx(by_hand, abs=1.5e-12)
+    assert autograd[:4] == (0.067665970876, 0.949273974266, 0.969794543273, 0.054286695301)
+    assert autograd[-4:] == (0.061720921015, 0.902283294956, 0.935475021099, 0.099053894331)
