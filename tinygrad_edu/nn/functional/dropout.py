@@ -18,7 +18,9 @@ def drop(input: Tensor, p: float, inplace: bool, shape: Shape | None) -> Tensor:
     """Multiply by a random mask of the given shape, or else laid out in memory as the input is."""
     x = floating(input)
     mask = blank_like(x, {}) if shape is None else x.new_zeros(shape)
-    if p < 1:
+    if p == 1:
+        mask.zero_()
+    else:
         mask.bernoulli_(1 - p)._array /= 1 - p
     return in_place(ops.multiply)(input, mask) if inplace else ops.multiply(x, mask)
 

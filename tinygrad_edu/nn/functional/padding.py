@@ -31,29 +31,28 @@ def pad(
         raise InputError(f"Padding with mode {mode!r} has no use for a value.")
     pairs = list(zip(amounts[::2], amounts[1::2]))[::-1]
     sides = [(0, 0)] * (len(shape) - len(pairs)) + pairs
-    if any(size + before + after < 0 for size, (before, after) in zip(shape, sides)):
+    if any(size + min(a, 0) + min(b, 0) < 0 for size, (a, b) in zip(shape, sides)):
         raise InputError(f"The amounts {amounts} cut more than all off a tensor of shape {shape}.")
+    added = [(max(before, 0), max(after, 0)) for before, after in sides]
+
+    if mode == "circular":  # what is cut off does not come round again
+        input = cut(input, sides)
     if mode == "constant":
-        return framed(input, sides, value or 0)
+        frame = np.full([n + sum(two) for n, two in zip(shape, added)], value or 0, input.dtype)
+        inside = [slice(before, before + size) for size, (before, _) in zip(shape, added)]
+        input = ops.put(frame, input, *inside, ...)
+    else:
+        for axis, (size, two) in enumerate(zip(input.shape, added)):
+            if not any(two):
+                continue
+            if max(two) > {"reflect": size - 1, "circular": size}.get(mode, np.inf):
+                raise InputError(f"Size {size} is too small for {mode} padding of {two}.")
+            sources = np.pad(np.arange(size), two, numpy_mode)
+            input = ops.index(input, *[slice(None)] * axis, sources)
+    return ops.copy(input if mode == "circular" else cut(input, sides), "C")
 
-    for axis in range(len(shape) - len(pairs), len(shape)):
-        size, (before, after) = shape[axis], sides[axis]
-        if max(before, after) > {"reflect": size - 1, "circular": size}.get(mode, np.inf):
-            raise InputError(f"Size {size} is too small for {mode} padding of {sides[axis]}.")
-        sources = np.pad(np.arange(size), (max(before, 0), max(after, 0)), numpy_mode)
-        sources = sources[max(-before, 0) :][: size + before + after]
-        input = ops.index(input, *[slice(None)] * axis, sources)
-    return ops.copy(input, "C")
 
-
-def framed(input: Tensor, sides: list[tuple[int, int]], value: float) -> Tensor:
-    grown, inside, kept = [], [], []
-    for size, (before, after) in zip(input._array.shape, sides):
-        start = max(before, 0)
-        grown.append(start + size + max(after, 0))
-        inside.append(slice(start, start + size))
-        kept.append(slice(start - before, start + size + after))
-    padded: Tensor = ops.put(np.full(grown, value, input._array.dtype), input, *inside, ...)
-    if any(min(pair) < 0 for pair in sides):
-        return ops.copy(ops.index(padded, *kept), "C")
-    return padded
+def cut(input: Tensor, sides: list[tuple[int, int]]) -> Tensor:
+    """Without the elements that the negative amounts stand for."""
+    kept = [slice(max(-a, 0), size + min(b, 0)) for size, (a, b) in zip(input.shape, sides)]
+    return ops.index(input, *kept) if any(min(two) < 0 for two in sides) else input
