@@ -128,6 +128,25 @@ def test_hooks_are_not_run_and_it_says_so():
     assert not calls
 
 
+def test_a_users_forward_is_not_run_again():
+    calls = []
+
+    class Double(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            calls.append(x)
+            return 2 * x
+
+        @staticmethod
+        def backward(ctx, grad):
+            return 2 * grad
+
+    y = Double.apply(tg.ones(1, requires_grad=True))
+    y += 1
+    assert tg.explain(y).steps().endswith("[rule of Double, shape (1,)]\n    2")
+    assert len(calls) == 1
+
+
 def test_a_leaf_explains_itself():
     w = tg.tensor(2.0, requires_grad=True)
     assert "w    [parameter, shape ()]\n    2\n" in everything(tg.explain(w))[0]

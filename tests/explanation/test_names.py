@@ -69,6 +69,12 @@ def test_numpy_arrays_are_known_by_their_contents():
     assert names_in(tg.explain(other @ w))[:2] == ["other", "w"]
 
 
+def test_data_keeps_its_name_when_it_is_promoted():
+    x, w = tg.tensor([[0, 1]]), tg.ones(2, requires_grad=True)
+    assert names_in(tg.explain(x @ w))[0] == "x"
+    assert names_in(tg.explain(x @ w, names={"X": x}))[0] == "X"
+
+
 def test_given_names_come_first():
     w = tg.ones(1, requires_grad=True)
     h = w.sin()

@@ -27,13 +27,10 @@ class Explanation:
 
     def __init__(self, loss: Tensor, variables: Variables, names: Mapping[str, Tensor]) -> None:
         self._graph = graph = Graph(loss)
-        self._named = learners_names(graph, variables, names)
-        self._names = all_names(graph, self._named)
+        named = learners_names(graph, variables, names)
+        self._names = all_names(graph, named)
         self._network = Network(graph, self._names, variables)
-
-    @cached_property
-    def _derivation(self) -> Derivation:
-        return Derivation(self._graph.root, self._names, set(self._named))
+        self._derivation = Derivation(graph.root, self._names, set(named))
 
     @cached_property
     def _story(self) -> Story:

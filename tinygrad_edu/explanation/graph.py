@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import Array, InputError, Node, Patch, backpropagate, fit, history, quietly
+from ..engine import Array, InputError, Node, Op, Patch, backpropagate, fit, history, quietly
 from ..tensors import Tensor
 from ..tensors.gradients import seed_for
 from .text import cut
@@ -62,6 +62,10 @@ class Graph:
             (self._copy_result if self.inputs(node) else self._copy_leaf)(node)
         if not self.ops or not self.root.changed_since(self.root.time, loss._array):
             self.values[self.root] = loss._array.copy()
+        self.data: dict[tuple[int, ...], list[Node]] = {}  # the untracked inputs, by shape
+        for node in self.shown:
+            if node in self.values and node not in self.tracked:
+                self.data.setdefault(node.shape, []).append(node)
 
         self.gradients: dict[Node, Array] = {}
         self.parts: dict[tuple[Node, int], Part] = {}
@@ -170,7 +174,8 @@ def as_seen_by(node: Node, position: int) -> Array | None:
 def run_again(node: Node, arguments: list[Any]) -> Array | None:
     """A built-in op's result. A user's op may be random, or have effects, so it is left alone."""
     assert node.op
-    return None if node.op.guarded else np.array(quietly(node.op.compute, arguments, {}))
+    built_in = type(node.op) is Op and not node.op.guarded
+    return np.array(quietly(node.op.compute, arguments, {})) if built_in else None
 
 
 def same(a: Array | None, b: Array) -> bool:

@@ -81,31 +81,42 @@ def tensors_in(variables: Variables, graph: Graph) -> Variables:
     return named + [pair for pair in of_kind(variables, Tensor) if id(pair[1]) not in found]
 
 
-def learners_names(
-    graph: Graph, variables: Variables, given: Mapping[str, Tensor]
-) -> dict[Node, str]:
+def nodes_of(value: Any, graph: Graph) -> list[Node]:
+    """Where a tensor or array is in the graph. Data that was converted is known by its contents."""
+    is_tensor = isinstance(value, Tensor)
+    if is_tensor and (value._tracked or value._node in graph.uses):
+        return [value._node] if value._node in graph.uses else []
+    array = value._array if is_tensor else value
+    if array.size < 2 or array.dtype.kind not in "biuf":
+        return []
+    return [
+        node
+        for node in graph.data.get(array.shape, [])
+        if not (is_tensor and array.dtype == node.dtype)
+        and np.array_equal(array, graph.values[node])
+    ]
+
+
+def learners_names(graph: Graph, variables: Variables, given: Mapping[str, Any]) -> dict[Node, str]:
     """The names that were given, and those of the variables that hold nodes of the graph."""
-    for name, tensor in given.items():
-        if not (isinstance(name, str) and name.strip() and isinstance(tensor, Tensor)):
+    for name, value in given.items():
+        if not (isinstance(name, str) and name.strip() and isinstance(value, Tensor | np.ndarray)):
             raise TypeError(f'names maps each name to a tensor, as in {{"h": h}}; see {name!r}.')
-        if tensor._node not in graph.uses:
+        if not nodes_of(value, graph):
             raise InputError(
                 f"The tensor named {name!r} is not in this loss's graph. It may come from another "
-                "forward pass, or have been detached or converted before it was used."
+                "forward pass, or have been detached or reshaped before it was used."
             )
-    candidates = [(name, t._node) for name, t in [*given.items(), *tensors_in(variables, graph)]]
-    # A NumPy array is converted on its way into the graph, so it is known by its contents.
-    data = [node for node in graph.shown if node not in graph.tracked and node in graph.values]
-    for name, array in of_kind(variables, np.ndarray):
-        if array.size > 1 and array.dtype.kind in "biuf":
-            candidates += [(name, n) for n in data if np.array_equal(array, graph.values[n])]
+    tensors = tensors_in(variables, graph)
+    tensors.sort(key=lambda pair: pair[1]._node not in graph.uses)  # the thing before its likeness
     names: dict[Node, str] = {}
     taken = set()
-    for name, node in candidates:
+    for name, value in [*given.items(), *tensors, *of_kind(variables, np.ndarray)]:
         name = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in name)
-        if node in graph.uses and node not in names and name not in taken:
-            names[node] = name
-            taken.add(name)
+        for node in nodes_of(value, graph):
+            if node not in names and name not in taken:
+                names[node] = name
+                taken.add(name)
     return names
 
 

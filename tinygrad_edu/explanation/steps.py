@@ -87,7 +87,7 @@ class Story:
         results: dict[str, Array | None] = {}
         if uses > 1:
             remarks.append(
-                f"{name} is used {uses} times, so {uses} parts add up. This is part {use}."
+                f"{name} is used {uses} times, so its gradient is the sum of {uses} parts."
             )
             results[f"part {use}"] = part and part.gradient
         if use == uses:
