@@ -15,7 +15,9 @@ from .autograd import gradcheck
 from .checkpoints import load, save
 from .compat import *
 from .explanation import explain
-from .engine import InputError, enable_grad, is_grad_enabled, no_grad, op, set_grad_enabled
+from .engine import (
+    InputError, enable_grad, inference_mode, is_grad_enabled, no_grad, op, set_grad_enabled,
+)
 from .tensors import Tensor
 from .tensors.base import as_tensor, from_numpy
 from .tensors.comparisons import (
@@ -67,4 +69,4 @@ __version__ = "0.1.0"
 half, float, double, short, int, long = float16, float32, float64, int16, int32, int64
 clip, concat, concatenate, swapaxes = clamp, cat, cat, transpose
 multiply, divide, subtract = mul, div, sub
-empty, empty_like, inference_mode = zeros, zeros_like, no_grad
+empty, empty_like = zeros, zeros_like

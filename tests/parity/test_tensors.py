@@ -4,6 +4,7 @@ import copy
 import itertools
 import operator
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -107,7 +108,7 @@ IDIOMS = """
 
 
 @pytest.mark.parametrize(
-    "source", filter(None, map(str.strip, IDIOMS.replace("\n", ";").split(";")))
+    "source", re.findall(r"[^;\s][^;\n]*", IDIOMS)
 )
 def test_idiom(source):
     def printed(lib):

@@ -15,7 +15,7 @@ from .backward import backpropagate
 from .errors import InputError
 from .gradient import Patch, add_up, fit
 from .memory import Memory
-from .mode import enable_grad, grad_mode, is_grad_enabled, no_grad, set_grad_enabled
+from .mode import enable_grad, grad_mode, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
 from .node import Edge, Node, history
 from .op import Op, StandIn, op, quietly, view_op
 from .rule import Rule

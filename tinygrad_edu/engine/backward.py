@@ -57,9 +57,9 @@ def backpropagate(
                 saved = node.saved_values(edges)
             values, terms = [*saved, grad], dict(node.terms) if node.terms else {}
 
-        rules = node.op.by_position
+        op: Any = node.op
         for position, source in edges:
-            rule = rules.get(position) or node.op.rule_at(position)
+            rule = op.by_position.get(position) or op.rule_at(position)
             pick = rule.pick
             part = rule.function(*pick(values)) if pick else rule.run(values, terms, position)
             if part is None:  # an autograd.Function's way to say that there is none

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .gradient import Patch
+from .mode import grad_mode
 from .value import Value
 
 Function = Callable[..., Any]
@@ -17,6 +18,10 @@ def private(value: Any) -> Any:
     """A copy for a user's function to keep. A read-only view would not stop `np.add.at`."""
     if type(value) in (list, tuple):
         return type(value)(map(private, value))
+    if isinstance(value, Value):  # a write to it gives it new memory, so an alias will do
+        value._follow_base()
+        value = copy.copy(value)
+        value._view = None
     return value.copy("K") if isinstance(value, np.ndarray) else value
 
 
@@ -30,10 +35,14 @@ def protected(function: Function, who: str) -> Function:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        recording, cuts = any(isinstance(arg, Value) for arg in args), grad_mode.cuts
         try:
-            return function(*private(args), **{key: private(kwargs[key]) for key in kwargs})
+            result = function(*private(args), **{key: private(kwargs[key]) for key in kwargs})
+            if recording and grad_mode.cuts != cuts:
+                raise TypeError("it takes values out of the graph, as tensor() and no_grad do.")
+            return result
         except Exception as error:
-            if any(isinstance(arg, Value) for arg in args):
+            if recording:
                 raise RuntimeError(
                     f"{who} only works on plain arrays, so it gives first derivatives but not "
                     f"create_graph=True, higher orders or forward mode. The cause: {error}"

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
@@ -28,34 +28,36 @@ class Switch:
     enabled: bool
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        switch = super().__new__(cls)
         if args and callable(args[0]):  # `@no_grad`, without brackets
-            return switch(args[0])
-        return switch
+            return cls()(args[0])
+        return super().__new__(cls)
+
+    def __init__(self) -> None:
+        self.outer: list[bool] = []
 
     def __enter__(self) -> None:
-        vars(self).setdefault("outer", []).append(grad_mode.enabled)
+        self.outer.append(grad_mode.enabled)
         grad_mode.enabled = self.enabled
         grad_mode.cuts += not self.enabled
 
     def __exit__(self, *exception: object) -> None:
-        grad_mode.enabled = vars(self)["outer"].pop()
+        grad_mode.enabled = self.outer.pop()
 
     def __call__(self, function: Decorated) -> Decorated:
-        def switched(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-            with set_grad_enabled(self.enabled):
-                return function(*args, **kwargs)
-
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
-            result = switched(function, *args, **kwargs)
-            if inspect.isgenerator(result):  # its body runs later, one step at a time
-                return resume(result)
-            return result
+            with set_grad_enabled(self.enabled):
+                result = function(*args, **kwargs)
+            return resume(result) if inspect.isgenerator(result) else result
 
-        def resume(generator: Iterator[Any]) -> Iterator[Any]:
-            while (item := switched(next, generator, self)) is not self:
-                yield item
+        def resume(generator: Generator[Any, Any, Any]) -> Any:
+            """A generator's body runs later, one step at a time."""
+            sent = None
+            try:
+                while True:
+                    sent = yield self(generator.send)(sent)
+            except StopIteration as end:
+                return end.value
 
         return cast(Decorated, call)
 
@@ -78,10 +80,19 @@ class enable_grad(Switch):
     enabled = True
 
 
+class inference_mode(Switch):
+    """The same as `no_grad`, unless `mode` is false."""
+
+    def __init__(self, mode: bool = True) -> None:
+        super().__init__()
+        self.enabled = not mode
+
+
 class set_grad_enabled(Switch):
     """Set the mode from now on or, used with `with`, until the block ends."""
 
     def __init__(self, mode: bool) -> None:
+        super().__init__()
         self.enabled = bool(mode)
         super().__enter__()
 

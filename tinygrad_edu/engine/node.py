@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .memory import tick
 
 if TYPE_CHECKING:
@@ -51,7 +53,13 @@ class Node:
     def saved_values(self, edges: Iterable[Edge]) -> list[Any]:
         """The values of the forward pass, if all that these edges' rules read is still intact."""
         assert self.op is not None
+        names = [*map(self.op.parameter_at, range(len(self.inputs))), "out"]
+        sources = [*self.inputs, self]
         if self.values is None:
+            arrays = {name for name, source in zip(names, sources) if isinstance(source, Node)}
+            if not any(arrays & self.op.rule_at(position).reads for position, _ in edges):
+                # Shapes and settings will do, as for a view of a weight that every step reuses.
+                return [each.blank() if isinstance(each, Node) else each for each in sources]
             raise RuntimeError(
                 f"backward() has already run through this {self.op.name} and released its values. "
                 "Move the forward pass into the training loop, so that each backward() has a "
@@ -60,8 +68,7 @@ class Node:
                 "the first backward()."
             )
         needed = self.op.reads(edges)
-        names = [*map(self.op.parameter_at, range(len(self.inputs))), "out"]
-        for name, source, value in zip(names, [*self.inputs, self], self.values):
+        for name, source, value in zip(names, sources, self.values):
             if isinstance(source, Node) and (
                 source.shape != value.shape
                 or (name in needed and source.changed_since(self.time, value))
@@ -74,6 +81,9 @@ class Node:
                     "forward pass. Call backward() before the change, or change a clone()."
                 )
         return self.values
+
+    def blank(self) -> Any:
+        return np.broadcast_to(self.dtype.type(0), self.shape)
 
     def changed_since(self, time: int, array: Any) -> bool:
         # A leaf's time moves on when it is given other data.

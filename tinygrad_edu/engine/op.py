@@ -48,6 +48,8 @@ class Op:
     __slots__ = ("__dict__", "arity", "by_position", "forward", "guarded", "plain", "view")
 
     def __init__(self, function: Callable[..., Any], *, view: bool = False) -> None:
+        if not inspect.isfunction(function):
+            raise TypeError(f"An op is made from a def. Write one that calls {function!r}.")
         functools.update_wrapper(self, function)
         self.name: str = function.__name__
         self.view = view
@@ -136,7 +138,8 @@ class Op:
         values = [*args]  # with each recorded value replaced by its array,
         inputs = [*args]  # and by its node
         edges: list[Edge] = []
-        first = terms = None
+        first = None
+        terms: dict[str, Any] | None = None
         unusual = self.guarded
         position = 0
         for arg in args:

@@ -20,7 +20,10 @@ class Rule:
     def __init__(self, op: Op, function: Callable[..., Any]) -> None:
         self.op = op
         self.function = function
-        self.names = list(inspect.signature(function).parameters)
+        parameters = inspect.signature(function).parameters
+        if any(each.kind > each.POSITIONAL_OR_KEYWORD for each in parameters.values()):
+            raise TypeError(f"A rule of {op.name} must name its parameters plainly, without *.")
+        self.names = list(parameters)
         self.reads: set[str] = set()  # the values that must not change before it runs
         for name in self.names:
             if name in op.slots:

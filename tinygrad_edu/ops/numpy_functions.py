@@ -183,8 +183,8 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Run a NumPy function on recorded values without cutting the graph."""
     if function in DIFFERENTIABLE:
         return DIFFERENTIABLE[function](*args, **kwargs)
-    flat = function in FLAT or (function in (np.full_like, np.heaviside) and np.isscalar(args[1]))
-    if not flat and any_tracked((args, kwargs)):
+    varying = args[1:] if function in (np.full_like, np.heaviside) else args
+    if function not in FLAT and any_tracked((varying, kwargs)):
         raise TypeError(
             f"{function.__name__} has no op, so its result would be cut off from the graph. "
             "Declare it with @op, or call it on tensor.detach() if no gradient is wanted."

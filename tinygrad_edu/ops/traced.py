@@ -15,6 +15,15 @@ def method(function: Any) -> Any:
     return lambda self, *args, **kwargs: function(self, *args, **kwargs)
 
 
+def in_place(ufunc: np.ufunc) -> Any:
+    return lambda self, other: self._become(ufunc(self, other))
+
+
+def entries(key: Any) -> list[Any]:
+    given = key if isinstance(key, tuple) else (key,)
+    return [np.array(entry) if isinstance(entry, list) else entry for entry in given]
+
+
 class Traced(Value, NDArrayOperatorsMixin):
     """A recorded value with an array's interface, where a Tensor has PyTorch's."""
 
@@ -34,9 +43,24 @@ class Traced(Value, NDArrayOperatorsMixin):
     def __float__(self) -> float:
         return float(self.__array__())
 
-    # `a += b` gives the name a new value, as it does for numbers.
-    __iadd__, __isub__ = method(np.add), method(np.subtract)
-    __imul__, __itruediv__ = method(np.multiply), method(np.divide)
+    def _become(self, result: Any) -> "Traced":
+        """A write in place: this value takes the result's memory and history."""
+        if self._view is not None:
+            raise TypeError("a write through a view is not recorded; write to the whole array.")
+        result = ops.cast(result, self.dtype)
+        self._array, self._memory = result._array, result._memory
+        self._node, self._tracked = result._node, result._tracked
+        return self
+
+    def _follow_base(self) -> None:
+        if self._view and self._view[0]._memory is not self._memory:
+            raise TypeError("a view was used after a write to its base; take the view again.")
+
+    def __setitem__(self, key: Any, values: Array) -> None:
+        self._become(ops.put(self, values, *entries(key)))
+
+    __iadd__, __isub__ = in_place(np.add), in_place(np.subtract)
+    __imul__, __itruediv__ = in_place(np.multiply), in_place(np.divide)
 
     sum, mean, prod, max, min = map(method, (np.sum, np.mean, np.prod, np.max, np.min))
     var, std, cumsum, dot, clip = map(method, (np.var, np.std, np.cumsum, np.dot, np.clip))
@@ -71,8 +95,7 @@ class Traced(Value, NDArrayOperatorsMixin):
         return ops.cast(self, dtype) if np.dtype(dtype).kind == "f" else self._array.astype(dtype)
 
     def __getitem__(self, key: Any) -> Array:
-        entries = key if isinstance(key, tuple) else (key,)
-        return ops.index(self, *(np.array(e) if isinstance(e, list) else e for e in entries))
+        return ops.index(self, *entries(key))
 
     def __len__(self) -> int:
         return len(self._array)

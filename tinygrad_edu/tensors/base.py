@@ -34,6 +34,8 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     dtypes.check_device(device)
     if isinstance(data, TensorBase):
         return converted(data, dtype)
+    if isinstance(data, Value):  # in a rule, at higher order
+        return converted(recast(TensorBase._result_class, data), dtype)
     if isinstance(data, np.ndarray) and (dtype is None or data.dtype == np.dtype(dtype)):
         return from_numpy(data)
     return new(array_from(data, dtype))

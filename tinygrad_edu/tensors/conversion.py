@@ -125,6 +125,11 @@ def array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: A
 def array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **kwargs: Any) -> Any:
     """`np.sin(tensor)` and `array * tensor` give a Tensor."""
     if how != "__call__" or kwargs or ufunc.nout > 1:
+        if how == "__call__" and kwargs and any_tracked(args):
+            raise TypeError(
+                f"{ufunc.__name__} with {', '.join(kwargs)}= would be cut off from the graph. "
+                "Write `a = a + tensor` for `a += tensor`, or detach() the tensor."
+            )
         written = [*kwargs.get("out", ()), *args[: how == "at"]]
         result = array_function(self, getattr(ufunc, how), None, args, kwargs)
         for target in filter(is_tensor, written):

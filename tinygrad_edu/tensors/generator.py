@@ -65,7 +65,7 @@ class Generator:
         self._twister.state = {"bit_generator": "MT19937", "state": state}
         return self
 
-    def words(self, count: int, wide: bool = False) -> NDArray[np.uint64]:
+    def words(self, count: int, wide: bool = False) -> NDArray[Any]:
         """Random numbers of 32 bits or, if `wide`, of 64."""
         if not wide:
             return self._twister.random_raw(count)
@@ -75,7 +75,7 @@ class Generator:
     def uniform(self, count: int, dtype: Any) -> NDArray[Any]:
         """Numbers in [0, 1), with as many random bits as the dtype holds."""
         if dtype == np.float16:  # rounded from float32, but never up to 1
-            return self.uniform(count, np.float32).astype(dtype) % 1
+            return np.asarray(self.uniform(count, np.float32).astype(dtype) % 1)
         bits = np.finfo(dtype).nmant + 1
         whole = self.words(count, wide=bits > 32).view(np.int64) & (2**bits - 1)
         numbers: NDArray[Any] = whole.astype(dtype) * 2.0**-bits

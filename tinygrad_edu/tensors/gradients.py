@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..engine import Array, InputError, Node, Value, backpropagate, enable_grad, no_grad
+from ..ops.numpy_functions import each_value, plain
 from ..ops.traced import Traced, lift, recast
 from .base import TensorBase, as_tensor, new
 from .not_finite import check_finite
@@ -49,6 +50,8 @@ def accumulate(
     wanted = None
     if inputs is not None:
         tensors: list[Any] = [inputs] if isinstance(inputs, TensorBase) else list(inputs)
+        if not tensors:
+            raise InputError("`inputs` is empty. Was it a generator that has been read before?")
         for tensor in tensors:
             retain_grad(tensor)
         wanted = {tensor._source() for tensor in tensors}
@@ -87,6 +90,7 @@ def differentiate(
     if create_graph:
         with enable_grad():
             found, visited = backpropagate(seeds, wanted, lift)
+        check_finite(outputs, each_value(plain, seeds), each_value(plain, found), wanted)
     else:
         found, visited = backpropagate(seeds, wanted)
         check_finite(outputs, seeds, found, wanted)

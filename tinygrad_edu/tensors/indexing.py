@@ -47,17 +47,25 @@ def resolve(input: Tensor, index: Any) -> tuple[Tensor, list[Any]]:
     kinds = set(map(type, key))
     if kinds <= {int, slice, type(None)}:
         return input, [*key, ...]  # without the ..., NumPy would copy a single element
-    if int in kinds and not kinds <= {int, slice, type(None), type(...)}:
-        # PyTorch applies plain numbers first. NumPy treats them as arrays, which can move axes.
-        numbers: list[Any] = []
-        for entry in key:
-            if type(entry) is int or entry is ...:
-                numbers.append(entry)
-            elif entry is not None:
-                array = getattr(entry, "_array", entry)
-                numbers += [ALL] * (array.ndim if getattr(array, "dtype", None) == np.bool_ else 1)
-        return getitem(input, tuple(numbers)), [entry for entry in key if type(entry) is not int]
-    return input, key
+    if kinds <= {int, slice, type(None), type(...)}:
+        return input, key
+    # With arrays in the key, NumPy lets numbers and an empty ... move axes. PyTorch does not.
+    if type(...) in kinds and sum(map(width, key)) == input.ndim:
+        key = [entry for entry in key if entry is not ...]
+    if int not in kinds:
+        return input, key
+    numbers: list[Any] = []
+    for entry in key:
+        numbers += [entry] if type(entry) is int or entry is ... else [ALL] * width(entry)
+    return getitem(input, tuple(numbers)), [entry for entry in key if type(entry) is not int]
+
+
+def width(entry: Any) -> int:
+    """How many dimensions an entry of a key uses up."""
+    array = getattr(entry, "_array", entry)
+    if getattr(array, "dtype", None) == np.bool_:
+        return int(array.ndim)
+    return int(entry is not None and entry is not ...)
 
 
 def getitem(self: Tensor, index: Any) -> Tensor:

@@ -99,11 +99,11 @@ def backward_cause(seeds: dict[Node, Array], wanted: set[Node] | None) -> str | 
 
 def describe(node: Node, result: Array, verb: str) -> str:
     """Name an op, its first result that is not finite, and the inputs that led there."""
-    assert node.op and node.values
+    assert node.op
     result = np.asarray(result)
     place = tuple(np.argwhere(~np.isfinite(result))[0])
     inputs = []
-    for position, (source, value) in enumerate(zip(node.inputs, node.values)):
+    for position, (source, value) in enumerate(zip(node.inputs, node.values or ())):
         name = node.op.parameter_at(position)
         if isinstance(source, float) or (isinstance(source, Node) and value.size == 1):
             inputs.append(f"{name} = {np.asarray(value).item():.4g}")
@@ -111,7 +111,7 @@ def describe(node: Node, result: Array, verb: str) -> str:
             inputs.append(f"{name} = {value[place]:.4g}")
         elif isinstance(source, Node) and value.size:
             inputs.append(f"{name} from {value.min():.4g} to {value.max():.4g}")
-    return f"{node.op.name} {verb} {result[place]} for {', '.join(inputs) or 'an empty input'}."
+    return f"{node.op.name} {verb} {result[place]} for {', '.join(inputs) or 'its input'}."
 
 
 def advice(node: Node) -> str:

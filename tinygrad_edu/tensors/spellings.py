@@ -19,7 +19,7 @@ TABLE = """
     squeeze_dim Squeeze1  tile Repeat  repeat_interleave View  norm LinalgVectorNorm  cross_entropy NllLoss
 """
 SPELLINGS = dict(zip(TABLE.split()[::2], TABLE.split()[1::2]))
-PRODUCTS = {(1, 1): "Dot", (2, 1): "Mv", (1, 2): "Squeeze4", (2, 2): "Mm"}
+PRODUCTS: dict[Any, str] = {(1, 1): "Dot", (2, 1): "Mv", (1, 2): "Squeeze4", (2, 2): "Mm"}
 
 
 def spelling(node: Node) -> str:
