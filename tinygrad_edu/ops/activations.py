@@ -104,7 +104,7 @@ def erf(x: Array) -> Array:
     """The error function, 2/√π times the integral of exp(−t²) from 0 to x"""
     if x.dtype == np.float64:  # NumPy has none, and Python's takes one number at a time
         return np.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
-    squares = np.minimum(x * x, 16, dtype=np.float32)
+    squares = np.minimum(np.square(x.astype(np.float32, copy=False)), 16)
     total = ERF_FIT[0] * squares
     for coefficient in ERF_FIT[1:-1]:
         total += coefficient
