@@ -93,7 +93,7 @@ def result_of(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Shap
     table, key = parts_of(args)[0].table, (function, key_of(args, by_shape=True))
     if key not in table:
         examples = mapped(example, args)
-        keywords = dict(arg for arg in examples if type(arg) is Keyword)
+        keywords: dict[str, Any] = dict(arg for arg in examples if type(arg) is Keyword)
         plain = [arg for arg in examples if type(arg) is not Keyword]
         result = quietly(lambda: function(*plain, **keywords))
         table[key] = (result.shape, result.dtype, args)  # args keeps the key's ids from reuse

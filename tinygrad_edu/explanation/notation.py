@@ -29,9 +29,10 @@ def infix(sign: str, tightness: int, left: int, right: int) -> Form:
     return Form(f"%s {sign} %s", tightness, (left, right))
 
 
-def comparisons(signs: str) -> dict[str, Form]:
+def comparisons(signs: str, template: str, tightness: int) -> dict[str, Form]:
     kinds = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-    return {kind: infix(sign, COMPARISON, SUM, SUM) for kind, sign in zip(kinds, signs.split())}
+    forms = [Form(template.format(sign), tightness, (SUM, SUM)) for sign in signs.split()]
+    return dict(zip(kinds, forms))
 
 
 def as_fraction(number: float) -> Fraction | None:
@@ -47,6 +48,7 @@ class Printer:
 
     forms: dict[str, Form]
     minus = "-"
+    quotient = ATOM  # the tightness of a name such as ∂L/∂h
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -57,7 +59,8 @@ class Printer:
                 self.texts[x] = self.expression(x)
                 self.definitions[x] = self.texts[x][0]
             if x in layout.names:
-                self.texts[x] = self.name(layout.names[x]), ATOM
+                name = layout.names[x]
+                self.texts[x] = self.name(name), self.quotient if name.role == "grad" else ATOM
 
     def text(self, value: Any, needs: int = COMPARISON) -> str:
         """An argument, in brackets if it would otherwise come apart."""
@@ -133,13 +136,15 @@ class Unicode(Printer):
 
     minus, times, total, space = "−", "·", "Σ", " "
     roles = {"": "%s", "delta": "δ_%s", "grad": "∂{loss}/∂%s"}  # noqa: RUF012
+    quotient = POWER
     subscript, transposed, sigmoid, infinity = "_%s", "%sᵀ", "σ", "∞"
-    forms = comparisons("= ≠ < ≤ > ≥") | {
+    forms = comparisons("= ≠ < ≤ > ≥", "[%s {} %s]", ATOM) | {
         "add": infix("+", SUM, SUM, MATRIX),
         "subtract": infix("−", SUM, SUM, MATRIX),
         "multiply": infix("⊙", PRODUCT, PRODUCT, PRODUCT),
         "divide": infix("/", PRODUCT, PRODUCT, POWER),
         "matmul": Form("%s %s", MATRIX, (POWER, POWER)),
+        "outer": Form("%s %sᵀ", MATRIX, (POWER, ATOM)),
         "square": Form("%s²", POWER, (ATOM,)),
         "power": Form("%s^%s", POWER, (ATOM, ATOM)),
         "sqrt": Form("√%s", PRODUCT, (ATOM,)),
@@ -184,14 +189,19 @@ class Unicode(Printer):
         return self.minus * (number < 0) + text, SUM if number < 0 else MATRIX
 
     def expression(self, x: Expression) -> tuple[str, int]:
-        shapes = [getattr(arg, "shape", ()) for arg in x.args]
-        if (x.kind == "multiply" and () in shapes) or (x.kind == "matmul" and x.shape == ()):
-            tightness = PRODUCT if x.kind == "multiply" else POWER
-            return self.filled(infix(self.times, MATRIX, tightness, tightness), x.args)
+        if x.kind == "matmul" and x.shape == ():
+            return self.filled(infix(self.times, MATRIX, POWER, POWER), x.args)
+        if x.kind == "multiply":
+            if x.args[0] is x.args[1]:
+                return self.filled(self.forms["square"], x.args)
+            if number_in(x.args[0]) is not x.args[0]:
+                return self.multiple(number_in(x.args[0]), x.args[1])
+            if () in [getattr(arg, "shape", ()) for arg in x.args]:
+                return self.filled(infix(self.times, PRODUCT, PRODUCT, PRODUCT), x.args)
         return super().expression(x)
 
     def call(self, x: Expression) -> tuple[str, int]:
-        first, *rest = x.args
+        (first, *rest), last = x.args, len(x.shape) - 1
         match x.kind:
             case "full" | "array":
                 text = self.text(first)
@@ -201,20 +211,21 @@ class Unicode(Printer):
             case "sum":
                 over = self.subscript % self.axes(first, rest[0]) if rest[0] is not None else ""
                 return f"{self.total}{over} {self.text(first, POWER)}", MATRIX
-            case "transpose" if rest[0] == (*range(len(x.shape) - 2), *range(len(x.shape))[:-3:-1]):
+            case "transpose" if rest[0] == (*range(last - 1), last, last - 1):
                 return self.transposed % self.text(first, ATOM), POWER
-            case "where" if is_zero(rest[1]):
-                condition = f"[{self.text(first)}]"
-                if kept_is_one(rest[0]):
-                    return condition, ATOM
-                form = self.forms["multiply"]
-                return form.template % (self.text(factor(rest[0]), PRODUCT), condition), PRODUCT
+            case "where" if number_in(rest[1]) == 0:
+                if number_in(rest[0]) == 1:
+                    return self.text(first, ATOM), ATOM
+                return self.filled(self.forms["multiply"], [number_in(rest[0]), first])
             case "mean" | "max" | "min":
                 return self.applied(x.kind, [first, *filter(None, rest[:1])])
             case "op" if first.name == "sigmoid" and not first.guarded:
                 return f"{self.sigmoid}({self.listed(rest)})", ATOM
             case "op" | "step":
-                return self.applied(getattr(first, "name", first), rest)
+                title = getattr(first, "name", first)  # a Function is also its own first argument
+                return self.applied(
+                    title, [arg for arg in rest if type(arg) is not str or arg != title]
+                )
         if start := KEY_STARTS.get(x.kind):
             given = f"{self.listed(x.args[:start])}, [{self.key(x.args[start:])}]"
             return f"{self.word(x.kind)}({given})", ATOM
@@ -232,16 +243,9 @@ class Unicode(Printer):
         return "\n".join([f"{left} = {right}" for left, right in equations] + notes)
 
 
-def factor(x: Any) -> Any:
+def number_in(x: Any) -> Any:
+    """A constant's number, where its shape goes without saying. Anything else stays as it is."""
     return x.args[0] if type(x) is Expression and x.kind == "full" else x
-
-
-def is_zero(x: Any) -> bool:
-    return isinstance(factor(x), int | float) and factor(x) == 0
-
-
-def kept_is_one(x: Any) -> bool:
-    return isinstance(factor(x), int | float) and factor(x) == 1
 
 
 ESCAPES = {c: "\\" + c for c in "{}$&#%_"} | {
@@ -263,25 +267,29 @@ class Latex(Unicode):
         "grad": r"\frac{\partial {loss}}{\partial %s}",
     }
     subscript, transposed, sigmoid, infinity = "_{%s}", r"{%s}^\top", r"\sigma", r"\infty"
-    forms = comparisons(r"= \ne < \le > \ge") | {
-        "add": infix("+", SUM, SUM, MATRIX),
-        "subtract": infix("-", SUM, SUM, MATRIX),
-        "multiply": infix(r"\odot", PRODUCT, PRODUCT, PRODUCT),
-        "divide": Form(r"\frac{%s}{%s}", POWER, (COMPARISON, COMPARISON)),
-        "matmul": Form(r"%s \, %s", MATRIX, (POWER, POWER)),
-        "square": Form("{%s}^2", POWER, (ATOM,)),
-        "power": Form("{%s}^{%s}", POWER, (ATOM, COMPARISON)),
-        "sqrt": Form(r"\sqrt{%s}", POWER, (COMPARISON,)),
-        "absolute": Form("|%s|", ATOM, (COMPARISON,)),
-        "bitwise_and": infix(r"\land", COMPARISON, SUM, SUM),
-        "bitwise_or": infix(r"\lor", COMPARISON, SUM, SUM),
-        "logical_not": Form(r"\lnot %s", POWER, (ATOM,)),
-    }
+    forms = (
+        Unicode.forms
+        | comparisons(r"= \ne < \le > \ge", "[%s {} %s]", ATOM)
+        | {
+            "subtract": infix("-", SUM, SUM, MATRIX),
+            "multiply": infix(r"\odot", PRODUCT, PRODUCT, PRODUCT),
+            "divide": Form(r"\frac{%s}{%s}", POWER, (COMPARISON, COMPARISON)),
+            "matmul": Form(r"%s \, %s", MATRIX, (POWER, POWER)),
+            "outer": Form(r"%s \, {%s}^\top", MATRIX, (POWER, ATOM)),
+            "square": Form("{%s}^2", POWER, (ATOM,)),
+            "power": Form("{%s}^{%s}", POWER, (ATOM, COMPARISON)),
+            "sqrt": Form(r"\sqrt{%s}", POWER, (COMPARISON,)),
+            "bitwise_and": infix(r"\land", COMPARISON, SUM, SUM),
+            "bitwise_or": infix(r"\lor", COMPARISON, SUM, SUM),
+            "logical_not": Form(r"\lnot %s", POWER, (ATOM,)),
+        }
+    )
 
     def identifier(self, text: str) -> str:
-        if not (simple := re.fullmatch(r"([A-Za-z])([0-9]*)", text)):
+        if not (simple := re.fullmatch(r"([A-Za-z])(_hat)?([0-9]*)", text)):
             return self.word(text)
-        return f"{simple[1]}_{{{simple[2]}}}" if simple[2] else text
+        letter = rf"\hat{{{simple[1]}}}" if simple[2] else simple[1]
+        return f"{letter}_{{{simple[3]}}}" if simple[3] else letter
 
     def word(self, text: str) -> str:
         # A loose accent would attach itself to the brace or command before it.

@@ -9,9 +9,21 @@ import numpy as np
 
 from .. import ops
 from ..engine import Shape, quietly
-from .expressions import ARITHMETIC, Expression, Keyword, call, kind_of, make, result_of
+from .expressions import (
+    ARITHMETIC,
+    Expression,
+    Keyword,
+    call,
+    key_of,
+    kind_of,
+    make,
+    parts_of,
+    result_of,
+)
 
 Term = tuple[float, list[Expression], list[Expression]]  # a number, its factors, its divisors
+ALL = slice(None)
+ARRAYS = (np.ndarray, list, tuple)
 LONGEST_CANCELLED = 30  # multiplying out takes exponential time
 LARGEST_FLOOR = 1e-9  # max(x, floor) in a divisor only guards against dividing by 0
 
@@ -26,12 +38,17 @@ def simplified(function: Callable[..., Any], *args: Any) -> Any:
         return x
     if whole.kind in ("reshape", "spread", "transpose", "index") and inner == "full":
         return full(x.args[0], whole.shape, x)
+    if whole.kind in ("cast", "sum") and inner == "full" and whole.dtype.kind == "f":
+        copies = math.prod(x.shape) // max(math.prod(whole.shape), 1)
+        return full(x.args[0] * copies, whole.shape, whole)
     if whole.kind in ("reshape", "spread") and inner == whole.kind:
         return simplified(function, x.args[0], whole.shape)
-    if whole.kind == "reshape" and inner == "sum":
+    if whole.kind == "reshape" and inner == "sum" and len(x.args) == 2:
         kept = call(np.sum, *x.args[:2], Keyword(("keepdims", True)))
         return kept if kept.shape == whole.shape else whole
-    if whole.kind == "sum" and inner == "scale":
+    if whole.kind in ("reshape", "index") and x.shape == () and set(whole.shape) == {1}:
+        return simplified(ops.spread, x, whole.shape) if whole.parts == [x] else whole
+    if whole.kind in ("sum", "reshape") and inner == "scale" and whole.dtype == x.dtype:
         return scaled(x.args[0], simplified(function, x.args[1], *args[1:]))
     if whole.kind == "transpose":
         if inner == "transpose":
@@ -44,16 +61,22 @@ def full(number: Any, shape: Shape, like: Expression) -> Any:
     return make("full", (number,), shape, like.dtype, like.table)
 
 
+def constant(numbers: Any, table: dict[Any, Any]) -> Any:
+    array = np.asarray(numbers)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{numbers!r} is not an array of numbers.")
+    return make("array", (array,), array.shape, array.dtype, table)
+
+
 def elementwise(function: Any, args: tuple[Any, ...]) -> Any:
     """Work on what was repeated, and repeat the result, so that broadcasting does the rest."""
+    table = parts_of(args)[0].table
+    args = tuple([constant(a, table) if isinstance(a, ARRAYS) else a for a in args])
     shape, dtype = result_of(function, args)
     bare = tuple([arg.args[0] if kind_of(arg) in ("full", "spread") else arg for arg in args])
-    parts = [arg for arg in bare if type(arg) is Expression]
-    if any(isinstance(arg, np.ndarray | list | tuple) for arg in bare):
-        return call(function, *args)
+    parts = parts_of(bare)
     if not parts:
         typed = [arg.dtype.type(n) if type(arg) is Expression else n for arg, n in zip(args, bare)]
-        table = next(arg.table for arg in args if type(arg) is Expression)
         exact = function in RULES and dtype.kind == "f"  # 1/3 stays recognisable in float32 too
         number = quietly(function, *(map(float, bare) if exact else typed)).item()
         return make("full", (number,), shape, dtype, table)
@@ -102,7 +125,16 @@ def multiply(a: Any, b: Any) -> Any:
             return scaled(m * n, cancelled(call(np.divide, other, factor.args[1])))
     if not moderate(m * n, x.dtype):
         return call(np.multiply, a, b)
+    column = vector_in(x, (..., None), (ALL, None))
+    if column and (row := y if len(y.shape) == 1 else vector_in(y, (..., None, ALL))):
+        return scaled(m * n, call(np.outer, column, row))
     return scaled(m * n, cancelled(call(np.multiply, x, y)))
+
+
+def vector_in(x: Expression, *keys: tuple[Any, ...]) -> Any:
+    """The vector v, if x is v[key] for one of these keys."""
+    of_vector = kind_of(x) == "index" and len(x.args[0].shape) == 1
+    return x.args[0] if of_vector and key_of(x.args[1:]) in map(key_of, keys) else None
 
 
 def divide(a: Any, b: Any) -> Any:
@@ -186,7 +218,6 @@ def is_plain_arithmetic(x: Expression) -> bool:
     return (
         kind_of(x) in ARITHMETIC
         and all(part.dtype == x.dtype for part in x.parts)
-        and not any(isinstance(arg, np.ndarray | list | tuple) for arg in x.args)
         and (x.kind != "divide" or type(x.args[1]) is Expression)
     )
 

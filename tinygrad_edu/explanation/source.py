@@ -3,19 +3,41 @@
 import itertools
 import keyword
 import math
+import textwrap
 import unicodedata
 from typing import Any, NoReturn
 
 import numpy as np
 
+from .. import ops
 from ..engine import InputError
-from .expressions import Expression
+from .expressions import Expression, Keyword, make
 from .lines import Layout, Name
-from .notation import ATOM, KEY_STARTS, POWER, PRODUCT, SUM, Form, Printer, comparisons, infix
+from .notation import (
+    ATOM,
+    COMPARISON,
+    KEY_STARTS,
+    POWER,
+    PRODUCT,
+    SUM,
+    Form,
+    Printer,
+    comparisons,
+    infix,
+)
 from .symbols import written_out
+from .tracing import Trace
 
 LARGEST_CONSTANT = 10_000  # elements
 HELPERS = {
+    "erf": '''
+def erf(x):
+    """2/√π times the integral of exp(-t²) from 0 to x, by Gauss's quadrature."""
+    points, weights = np.polynomial.legendre.leggauss(32)
+    end = np.clip(x, -6, 6)  # beyond which it is ±1
+    heights = np.exp(-np.multiply.outer(end, (points + 1) / 2) ** 2)
+    return (end * heights.dot(weights) / np.sqrt(np.pi)).astype(x.dtype)
+''',
     "scatter": '''
 def scatter(values, shape, key):
     """Zeros, with the values added at [key]."""
@@ -45,7 +67,7 @@ INTRODUCTION = '''\
     Whatever had no gradient (data, a mask, a detached value) is an argument, not recomputed.
     """'''
 NEW_ARRAYS = {"add", "subtract", "multiply", "divide", "scale", "matmul", "sum", "where", "full"}
-NEW_ARRAYS |= {"scatter", "put", "cast"}
+NEW_ARRAYS |= {"scatter", "put", "cast", "outer"}
 
 
 def refuse(reason: str) -> NoReturn:
@@ -58,7 +80,7 @@ def refuse(reason: str) -> NoReturn:
 class Python(Printer):
     """NumPy code: delta_h = delta_y.dot(w2.T) * h * (1 - h)"""
 
-    forms = comparisons("== != < <= > >=") | {
+    forms = comparisons("== != < <= > >=", "%s {} %s", COMPARISON) | {
         "add": infix("+", SUM, SUM, PRODUCT),
         "subtract": infix("-", SUM, SUM, PRODUCT),
         "multiply": infix("*", PRODUCT, PRODUCT, POWER),
@@ -67,7 +89,7 @@ class Python(Printer):
         "square": Form("%s ** 2", POWER, (ATOM,)),
         "reshape": Form("%s.reshape(%s)", ATOM, (ATOM, ATOM)),
         "cast": Form("%s.astype(%s)", ATOM, (ATOM, ATOM)),
-        "spread": Form("np.broadcast_to(%s, %s)", ATOM, (0, 0)),
+        "spread": Form("np.broadcast_to(%s, %s)", ATOM, (COMPARISON, ATOM)),
     }
 
     def __init__(self, layout: Layout) -> None:
@@ -108,6 +130,11 @@ class Python(Printer):
             refuse(f"an op or a rule holds a constant of {value.size} numbers")
         return f"np.array({self.listed([value.tolist(), value.dtype])})"
 
+    def expression(self, x: Expression) -> tuple[str, int]:
+        text, tightness = super().expression(x)
+        mixed = any(part.dtype != x.dtype for part in x.parts)  # -mask * x is not -(mask * x)
+        return text, SUM if mixed and tightness == PRODUCT else tightness
+
     def multiple(self, number: float, x: Expression) -> tuple[str, int]:
         # A leading factor or sign may apply to the first factor of a product alone.
         factor = {1: "", -1: "-"}.get(number, f"{number!r} * ")  # type: ignore[call-overload]
@@ -118,6 +145,8 @@ class Python(Printer):
         match x.kind:
             case "step":
                 refuse(f"{first} only works on arrays of numbers")
+            case "full" if not x.shape:
+                return f"{self.text(x.dtype)}({self.text(first)})", ATOM
             case "full":
                 return f"np.full({self.listed([x.shape, first, x.dtype])})", ATOM
             case "array":
@@ -127,37 +156,39 @@ class Python(Printer):
             case "transpose" if rest == [(1, 0)]:
                 return f"{self.text(first, ATOM)}.T", ATOM
             case "sum" | "mean" | "max" | "min" | "transpose":
-                given = self.listed(rest[rest[0] is None :])
+                axes = rest[0] and (rest[0][0] if len(rest[0]) == 1 else rest[0])
+                axes = axes if x.kind == "transpose" else Keyword(("axis", axes))
+                given = self.listed([axes] * (rest[0] is not None) + rest[1:])
                 return f"{self.text(first, ATOM)}.{x.kind}({given})", ATOM
         if start := KEY_STARTS.get(x.kind):
             key = self.key(x.args[start:])
             return f"{x.kind}({self.listed(x.args[:start])}, np.s_[{key}])", ATOM
-        return f"np.{'linalg.' * (x.kind == 'norm')}{x.kind}({self.listed(x.args)})", ATOM
+        module = {"erf": "", "norm": "np.linalg."}.get(x.kind, "np.")
+        return f"{module}{x.kind}({self.listed(x.args)})", ATOM
 
 
-def numpy_source(
-    inputs: list[Expression],
-    loss: Expression,
-    gradients: dict[str, Expression],
-    names: dict[Expression, Name],
-    wanted: set[Expression],
-) -> str:
+def numpy_source(trace: Trace) -> str:
     """The function from the inputs to the loss and the gradients."""
+    for problem in trace.unrecorded.problems:
+        refuse(problem)
+    inputs, loss, names = trace.inputs, trace.values[trace.root], trace.labels
     bodies: dict[Expression, Expression] = {}
 
-    def computed(x: Expression) -> Expression:
+    def computed(x: Expression) -> Any:
         while x.kind in ("op", "reads_as"):
             if x not in bodies:
+                if x.args[0] is ops.erf:  # which NumPy lacks
+                    return make("erf", x.args[1:], x.shape, x.dtype)
                 body = written_out(x) if x.kind == "op" else x.args[1]
                 bodies[x] = body or refuse(f"{x.args[0].name} only works on arrays of numbers")
             x = bodies[x]
         return x
 
-    results = [loss, *gradients.values()]
+    results = [loss, *trace.gradients.values()]
     selections = {
         x for x in names if x.kind == "index" and any(p.dtype == bool for p in x.parts[1:])
     }
-    wanted = {*wanted, *results, *selections}
+    wanted = {*trace.given, *trace.deltas, *results, *selections}
     layout = Layout([*inputs, *results], computed, names, wanted=wanted, cheap={"transpose"})
     python = Python(layout)
     body = []
@@ -170,8 +201,8 @@ def numpy_source(
             body.append("")
 
     entries, returned = [], {computed(loss)}
-    for name, gradient in gradients.items():
-        x = computed(gradient)
+    for leaf in sorted(trace.gradients, key=lambda leaf: trace.values[leaf].serial):
+        name, x = trace.names[leaf], computed(trace.gradients[leaf])
         is_own = x.kind in NEW_ARRAYS and x not in returned  # so that `grad *= rate` is safe
         entries.append(f"    {name!r}: {python.text(x)}{'' if is_own else '.copy()'},")
         returned.add(x)
@@ -179,6 +210,8 @@ def numpy_source(
 
     used = {x.kind for x in layout.order}
     helpers = [text for kind, text in HELPERS.items() if kind in used]
-    header = f"\ndef loss_and_gradients({python.listed(inputs)}):"
+    start = "def loss_and_gradients("
+    parameters = textwrap.wrap(f"{python.listed(inputs)}):", 76, break_long_words=False)
+    header = f"\n{start}" + ("\n" + " " * len(start)).join(parameters)
     function = "\n".join([header, INTRODUCTION, *(f"    {line}".rstrip() for line in body), ""])
     return "\n".join(["import numpy as np\n", *helpers, function])

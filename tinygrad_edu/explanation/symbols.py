@@ -11,7 +11,7 @@ from .. import ops
 from ..engine import Op, StandIn, Value, quietly
 from ..ops import numpy_functions
 from .expressions import Expression, Keyword, example, make, mapped, parts_of, result_of
-from .simplify import full, simplified
+from .simplify import constant, full, simplified
 
 # These ops fill arrays in place, so they cannot run on symbols. The printers know them.
 PRIMITIVES = {ops.index, ops.scatter, ops.put, ops.last_writes, ops.spread, ops.cast}
@@ -38,26 +38,41 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
         self.expression = expression
         self.shape, self.dtype = expression.shape, expression.dtype
         self.ndim = len(self.shape)
+        self.aliased = False  # whether, as an array, it might share its memory with another
 
-    def stand_in_for(self, op: Op, args: Sequence[Any]) -> Any:
+    def stand_in_for(self, op: Any, args: Sequence[Any]) -> Any:
         if op in SAME_AS:
             return SAME_AS[op](*args)
         if op in WRITTEN_OUT:
             return op.compute(args, {})
         given = mapped(unwrapped, tuple(args))
         if op not in PRIMITIVES:
-            arguments = result_of(computer(op), given)
-            return Symbol(make("op", (op, *given), *arguments))
+            return Symbol(make("op", (op, *given), *result_of(computer(op), given)))
+        if op in (ops.scatter, ops.put):  # their shapes do not depend on what a mask selects
+            shape = given[1] if op is ops.scatter else args[0].shape
+            return Symbol(make(op.name, given, shape, args[0].dtype))
         if op in (ops.index, ops.last_writes) and any(k.dtype == bool for k in parts_of(given[1:])):
             raise TypeError("the number of elements that a mask selects depends on its values.")
-        return Symbol(simplified(op, *given))
+        result = simplified(op, *given)
+        return Symbol(result) if op is ops.cast else view(args[0], result)
 
-    def __array_ufunc__(self, ufunc: Any, how: str, *args: Any, **kwargs: Any) -> Any:
-        if how != "__call__" or kwargs:
+    def __array_ufunc__(self, ufunc: Any, how: str, *args: Any, out: Any = (), **more: Any) -> Any:
+        if how != "__call__" or more:
             raise TypeError(f"{ufunc.__name__} has a formula only as a plain call.")
-        if getattr(np, ufunc.__name__, None) is not ufunc:
-            return self.stand_in_for(foreign(ufunc), args)
-        return Symbol(simplified(ufunc, *map(unwrapped, args)))
+        if getattr(np, ufunc.__name__, None) is ufunc:
+            result = Symbol(simplified(ufunc, *map(unwrapped, args)))
+        else:
+            result = self.stand_in_for(foreign(ufunc), args)
+        if not out or not result.ndim:  # for a single number, `a += b` makes a new one
+            return result
+        return out[0].become(np.broadcast_to(result, out[0].shape).astype(out[0].dtype))
+
+    def become(self, value: "Symbol") -> "Symbol":
+        """Change in place."""
+        if self.aliased:
+            raise TypeError("a change to a symbol would not reach its views.")
+        self.expression = value.expression
+        return self
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function in REWRITTEN:
@@ -68,15 +83,13 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
         counts_are_values = function is np.repeat and parts_of(given[1:])
         if function not in FUNCTIONS or "out" in kwargs or counts_are_values:
             raise TypeError(f"{function.__name__} has no formula.")
-        return Symbol(simplified(function, *given))
+        result = simplified(function, *given)
+        return Symbol(result) if function in (np.where, np.copy) else view(args[0], result)
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("a symbol has no numbers.")
 
     __bool__ = __float__ = __array__
-    # `a += b` gives the name a new value, as it does for numbers.
-    __iadd__, __isub__ = NDArrayOperatorsMixin.__add__, NDArrayOperatorsMixin.__sub__
-    __imul__, __itruediv__ = NDArrayOperatorsMixin.__mul__, NDArrayOperatorsMixin.__truediv__
     T, mT, size = property(np.transpose), property(np.matrix_transpose), property(np.size)
 
     def __getattr__(self, name: str) -> Any:
@@ -91,16 +104,28 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
         return transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
-        return ops.cast(self, np.dtype(dtype))
+        return self if dtype == self.dtype and not copy else ops.cast(self, np.dtype(dtype))
 
     def copy(self, order: str = "K") -> "Symbol":
-        return self
+        return Symbol(self.expression)
 
     def __getitem__(self, key: Any) -> Any:
         return ops.index(self, *(key if isinstance(key, tuple) else (key,)))
 
+    def __setitem__(self, key: Any, values: Any) -> None:
+        self.become(ops.put(self, values, *(key if isinstance(key, tuple) else (key,))))
+
     def __len__(self) -> int:
         return self.shape[0]
+
+
+def view(base: Any, expression: Expression) -> Symbol:
+    """A result that NumPy might give as a view of `base`."""
+    result = Symbol(expression)
+    result.aliased = True
+    if type(base) is Symbol:
+        base.aliased = True
+    return result
 
 
 def unwrapped(value: Any) -> Any:
@@ -137,12 +162,12 @@ def foreign(ufunc: Any) -> Op:
 
 
 def reshape(x: Symbol, shape: Any) -> Symbol:
-    return Symbol(simplified(np.reshape, x.expression, example(x.expression).reshape(shape).shape))
+    return view(x, simplified(np.reshape, x.expression, example(x.expression).reshape(shape).shape))
 
 
 def transpose(x: Symbol, axes: Any = None) -> Symbol:
     order = tuple(range(x.ndim))[::-1] if axes is None else numpy_functions.axes_of(x, axes)
-    return Symbol(simplified(np.transpose, x.expression, order))
+    return view(x, simplified(np.transpose, x.expression, order))
 
 
 def reduction(function: Any) -> Callable[..., Symbol]:
@@ -190,10 +215,7 @@ def traced(run: Callable[[], Any], like: Expression, repeat: bool) -> Expression
     try:
         result = unwrapped(quietly(run))
         if type(result) is not Expression:  # a constant
-            array = np.asarray(result)
-            if array.dtype.kind not in "biuf":
-                return None
-            result = make("array", (array,), array.shape, array.dtype, like.table)
+            result = constant(result, like.table)
     except Exception:  # code that was written for arrays can fail on symbols in any way
         return None
     expression: Expression = result
