@@ -5,9 +5,20 @@ Run a PyTorch script as it is, with `torch` meaning tinygrad_edu.
 
 import os
 import sys
-from types import ModuleType
+from types import ModuleType, TracebackType
 
 from .compat.standing_in import stand_in_for_torch
+
+
+def without_plumbing(frames: TracebackType | None) -> TracebackType | None:
+    """A traceback without the runner's frame, or those that only say that a name is missing."""
+    plumbing = ("tinygrad_edu.compat.missing", "tinygrad_edu.compat.standing_in")
+    first = last = frames and frames.tb_next
+    while last and last.tb_next:
+        if last.tb_next.tb_frame.f_globals.get("__name__") in plumbing:
+            last.tb_next = None
+        last = last.tb_next
+    return first
 
 
 def main(arguments: list[str]) -> int:
@@ -34,8 +45,8 @@ def main(arguments: list[str]) -> int:
     try:
         exec(compile(source, path, "exec"), vars(script))
     except (Exception, KeyboardInterrupt) as error:
-        from_script = error.__traceback__ and error.__traceback__.tb_next  # without this frame
-        sys.excepthook(type(error), error.with_traceback(from_script), from_script)
+        frames = without_plumbing(error.__traceback__)
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
         return 130 if isinstance(error, KeyboardInterrupt) else 1
     return 0
 

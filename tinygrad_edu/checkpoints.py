@@ -49,6 +49,8 @@ def save(obj: Any, f: File) -> None:
 
     import safetensors.numpy
 
+    if not (isinstance(f, str | os.PathLike) or hasattr(f, "write")):
+        raise TypeError(f"Call save(obj, path) with a path or a file, not a {type(f).__name__}.")
     packer = Packer()
     try:
         structure = json.dumps(packer.pack(obj, ()), separators=(",", ":"))
@@ -83,14 +85,14 @@ def load(
     data, name = f.read(), getattr(f, "name", "The file")
     try:
         arrays = safetensors.numpy.load(data)
-    except KeyError as error:
+    except KeyError as error:  # NumPy has no bfloat16 or float8
         raise InputError(f"{name} holds {error} numbers. Save them after .float().") from None
     except safetensors.SafetensorError as error:
         raise InputError(f"{name} {what_is_wrong(data, error)}") from None
     metadata = json.loads(data[8 : 8 + header_length(data)]).get("__metadata__") or {}
     version = metadata.get("tinygrad_edu.version")
     if version is None:
-        return {key: new(arrays[key]) for key in sorted(arrays)}
+        return {key: own(arrays[key]) for key in sorted(arrays)}
     if version != str(VERSION):
         raise InputError(
             f"{name} has format version {version}, which is newer than this release's {VERSION}. "
@@ -100,6 +102,11 @@ def load(
         return unpack(json.loads(metadata["tinygrad_edu.structure"]), arrays, {})
     except (LookupError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{name} is damaged ({error!r}). Use an earlier checkpoint.") from None
+
+
+def own(array: NDArray[Any]) -> Tensor:
+    dtypes.dtype_of(array.dtype)  # refuses complex numbers
+    return new(array)
 
 
 def header_length(data: bytes) -> int:
@@ -194,7 +201,7 @@ def unpack(description: Any, arrays: dict[str, Any], tensors: dict[str, Tensor])
         return COLLECTIONS[kind]([unpack(part, arrays, tensors) for part in parts])
     if kind in TENSORS:
         name, requires_grad, first = parts
-        source = new(arrays[name]) if first == name else tensors[first]
+        source = own(arrays[name]) if first == name else tensors[first]
         tensors[name] = wrap(TENSORS[kind], source._array, source._memory)
         return tensors[name].requires_grad_(requires_grad)
     (text,) = parts

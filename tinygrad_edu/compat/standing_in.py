@@ -1,8 +1,10 @@
 """Making `import torch` give this library. Only the runner and `%load_ext` ask for that."""
 
+import copyreg
 import importlib
 import importlib.util
 import operator
+import pkgutil
 import re
 import sys
 from collections.abc import Callable
@@ -10,6 +12,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from ..nn.parameter import Parameter
+from ..tensors import Tensor
+from ..tensors.dtypes import Size, dtype
 from .missing import lacks
 
 PYTORCH_VERSION = "2.13.0"  # the release that the parity tests compare with
@@ -72,6 +77,33 @@ class Aliases:
         return [type("StandIn", (Distribution,), methods)()]
 
 
+class Exported:
+    """Unpickles as the class at a path such as "tinygrad_edu:Tensor"."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (self.path,)
+
+
+def rename_classes() -> None:
+    """Make `type(x)` print as `torch.Tensor`, while pickles still open without the runner."""
+
+    def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
+        rebuild, (cls, *arguments), attributes = tensor.__reduce__()
+        return rebuild, (exported[cls], *arguments), attributes
+
+    exported = {
+        cls: Exported(f"{cls.__module__}:{cls.__name__}") for cls in (Tensor, Parameter, Size)
+    }
+    copyreg.pickle(Tensor, reduce_tensor)
+    copyreg.pickle(Parameter, reduce_tensor)
+    copyreg.pickle(Size, lambda size: (operator.call, (exported[Size], tuple(size))))
+    Tensor.__module__ = Size.__module__ = dtype.__module__ = "torch"
+    Parameter.__module__ = "torch.nn.parameter"
+
+
 def stand_in_for_torch() -> None:
     library: Any = sys.modules["tinygrad_edu"]
     if sys.modules.get("torch") is library:
@@ -82,5 +114,6 @@ def stand_in_for_torch() -> None:
             "kernel, and run %load_ext tinygrad_edu first."
         )
     library.__version__ = Version(f"{PYTORCH_VERSION}+tinygrad.edu.{library.__version__}")
+    rename_classes()
     sys.modules["torch"] = library
     sys.meta_path.insert(0, Aliases())

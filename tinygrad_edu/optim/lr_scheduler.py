@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..engine import InputError
 from .optimizer import Optimizer
 
@@ -37,14 +39,16 @@ class LRScheduler:
 
     def step(self, epoch: int | None = None) -> None:
         """Go on to the next epoch, or to the one given."""
-        self._step_count += 1
-        epochs: Iterable[int] = [self.last_epoch + 1]
-        if epoch is not None:
-            if not hasattr(type(epoch), "__index__") or epoch != int(epoch):
-                raise InputError(f"{epoch} is not an epoch. Only ReduceLROnPlateau takes a loss.")
-            epochs = range(epoch + 1)
+        if epoch is None:
+            epoch = self.last_epoch + 1
+        elif isinstance(epoch, int | np.integer) and epoch >= 0:
+            self.last_epoch = -1  # go there from the start
             self._set_rates(self.base_lrs)
-        for self.last_epoch in epochs:
+        else:
+            raise InputError(f"{epoch} is not an epoch. Only ReduceLROnPlateau takes a loss.")
+        self._step_count += 1
+        while self.last_epoch < epoch:
+            self.last_epoch += 1
             self._set_rates(self.get_lr())
 
     def _rates(self, factor: float = 1) -> list[float]:

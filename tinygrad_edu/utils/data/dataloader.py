@@ -21,7 +21,8 @@ class DataLoader(Generic[Example]):
     tensor([3, 4]) tensor([30, 40])
 
     It always loads in this process. The arguments about workers and pinned memory are accepted,
-    and the order of the examples is the one that PyTorch gives with them.
+    and the order of the examples is the one that PyTorch gives with them. Random draws inside
+    a dataset are those of `num_workers=0`, and `worker_init_fn` is never called.
     """
 
     def __init__(

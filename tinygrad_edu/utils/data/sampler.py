@@ -71,7 +71,8 @@ class RandomSampler(Sampler[int]):
         size, generator = len(self.data_source), self.generator
         generator = generator or Generator().manual_seed(draw_seed(None))
         if self.replacement:
-            yield from randint(size, (len(self),), generator=generator).tolist()
+            for left in range(len(self), 0, -32):
+                yield from randint(size, (min(left, 32),), generator=generator).tolist()
             return
         passes, rest = divmod(len(self), size)
         for _ in range(passes):
