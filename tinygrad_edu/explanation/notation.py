@@ -37,6 +37,8 @@ def comparisons(signs: str, template: str, tightness: int) -> dict[str, Form]:
 
 def as_fraction(number: float) -> Fraction | None:
     """A number such as 1/4 or 5/3, if it reads better that way than as a decimal."""
+    if not math.isfinite(number):
+        return None
     fraction = Fraction(number).limit_denominator(10**7)
     simple = abs(fraction.numerator) <= 2 or (len(repr(number)) > 9 and fraction.denominator < 100)
     exact = math.isclose(fraction, number, rel_tol=1e-15)
@@ -69,7 +71,10 @@ class Printer:
         else:
             text = self.setting(value)
             tightness = SUM if text.startswith(self.minus) else ATOM
-        return text if tightness >= needs else f"({text})"
+        return text if tightness >= needs else self.bracketed(text)
+
+    def bracketed(self, text: str) -> str:
+        return f"({text})"
 
     def setting(self, value: Any) -> str:
         if type(value) is Keyword:
@@ -102,12 +107,12 @@ class Printer:
             return self.filled(self.forms[x.kind], x.args)
         if x.kind == "index":
             return f"{self.text(x.args[0], ATOM)}[{self.key(x.args[1:])}]", ATOM
-        if x.kind != "scale":
-            return self.call(x)
-        number, rest = x.args
+        return self.scaled(*x.args) if x.kind == "scale" else self.call(x)
+
+    def scaled(self, number: float, x: Expression) -> tuple[str, int]:
         fraction = as_fraction(number)
         above = fraction.numerator if fraction else number
-        text, tightness = self.multiple(above, rest)
+        text, tightness = self.multiple(above, x)
         return f"{text} / {fraction.denominator}" if fraction else text, tightness
 
     def name(self, name: Name) -> str:
@@ -195,7 +200,7 @@ class Unicode(Printer):
             if x.args[0] is x.args[1]:
                 return self.filled(self.forms["square"], x.args)
             if number_in(x.args[0]) is not x.args[0]:
-                return self.multiple(number_in(x.args[0]), x.args[1])
+                return self.scaled(number_in(x.args[0]), x.args[1])
             if () in [getattr(arg, "shape", ()) for arg in x.args]:
                 return self.filled(infix(self.times, PRODUCT, PRODUCT, PRODUCT), x.args)
         return super().expression(x)
@@ -252,6 +257,7 @@ ESCAPES = {c: "\\" + c for c in "{}$&#%_"} | {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
     "~": r"\textasciitilde{}",
+    "-": "{-}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
 }
@@ -284,6 +290,10 @@ class Latex(Unicode):
             "logical_not": Form(r"\lnot %s", POWER, (ATOM,)),
         }
     )
+
+    def bracketed(self, text: str) -> str:
+        tall = r"\frac" in text or r"\sum" in text
+        return rf"\left({text}\right)" if tall else f"({text})"
 
     def identifier(self, text: str) -> str:
         if not (simple := re.fullmatch(r"([A-Za-z])(_hat)?([0-9]*)", text)):

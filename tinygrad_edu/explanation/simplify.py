@@ -33,6 +33,13 @@ def simplified(function: Callable[..., Any], *args: Any) -> Any:
     if function is np.where or (isinstance(function, np.ufunc) and not function.signature):
         return elementwise(function, args)
     whole, x = call(function, *args), args[0]
+    if (
+        function is np.matmul
+        and is_vector_of_ones(args[1])
+        and whole.parts[0] is x
+        and whole.dtype == x.dtype
+    ):
+        return simplified(np.sum, x, (len(x.shape) - 1,))  # rules write it so for speed
     inner, same_shape = kind_of(x), whole.shape == getattr(x, "shape", None)
     if whole.kind in ("reshape", "spread", "cast") and same_shape and whole.dtype == x.dtype:
         return x
@@ -43,7 +50,8 @@ def simplified(function: Callable[..., Any], *args: Any) -> Any:
         return full(x.args[0] * copies, whole.shape, whole)
     if whole.kind in ("reshape", "spread") and inner == whole.kind:
         return simplified(function, x.args[0], whole.shape)
-    if whole.kind == "reshape" and inner == "sum" and len(x.args) == 2:
+    adds_an_axis = whole.kind == "index" and key_of(args[1:]) == key_of((ALL, None))
+    if (whole.kind == "reshape" or adds_an_axis) and inner == "sum" and len(x.args) == 2:
         kept = call(np.sum, *x.args[:2], Keyword(("keepdims", True)))
         return kept if kept.shape == whole.shape else whole
     if whole.kind in ("reshape", "index") and x.shape == () and set(whole.shape) == {1}:
@@ -55,6 +63,10 @@ def simplified(function: Callable[..., Any], *args: Any) -> Any:
             return simplified(function, x.args[0], tuple(x.args[1][axis] for axis in args[1]))
         return x if list(args[1]) == sorted(args[1]) else whole
     return whole
+
+
+def is_vector_of_ones(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and x.ndim == 1 and bool((x == 1).all())
 
 
 def full(number: Any, shape: Shape, like: Expression) -> Any:

@@ -1,6 +1,7 @@
 """Symbols: stand-ins for arrays, on which ops and rules write expressions instead of numbers."""
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -38,7 +39,7 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
         self.expression = expression
         self.shape, self.dtype = expression.shape, expression.dtype
         self.ndim = len(self.shape)
-        self.aliased = False  # whether, as an array, it might share its memory with another
+        self.aliases = [weakref.ref(self)]  # those that, as arrays, might share this memory
 
     def stand_in_for(self, op: Any, args: Sequence[Any]) -> Any:
         if op in SAME_AS:
@@ -59,7 +60,7 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: Any, how: str, *args: Any, out: Any = (), **more: Any) -> Any:
         if how != "__call__" or more:
             raise TypeError(f"{ufunc.__name__} has a formula only as a plain call.")
-        if getattr(np, ufunc.__name__, None) is ufunc:
+        if vars(np).get(ufunc.__name__) == ufunc:
             result = Symbol(simplified(ufunc, *map(unwrapped, args)))
         else:
             result = self.stand_in_for(foreign(ufunc), args)
@@ -69,7 +70,7 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
 
     def become(self, value: "Symbol") -> "Symbol":
         """Change in place."""
-        if self.aliased:
+        if sum(alias() is not None for alias in self.aliases) > 1:
             raise TypeError("a change to a symbol would not reach its views.")
         self.expression = value.expression
         return self
@@ -103,7 +104,7 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
     def transpose(self, *axes: Any) -> Any:
         return transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
-    def astype(self, dtype: Any, copy: bool = True) -> Any:
+    def astype(self, dtype: Any, order: str = "K", copy: bool = True) -> Any:
         return self if dtype == self.dtype and not copy else ops.cast(self, np.dtype(dtype))
 
     def copy(self, order: str = "K") -> "Symbol":
@@ -122,9 +123,9 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
 def view(base: Any, expression: Expression) -> Symbol:
     """A result that NumPy might give as a view of `base`."""
     result = Symbol(expression)
-    result.aliased = True
     if type(base) is Symbol:
-        base.aliased = True
+        base.aliases += result.aliases
+        result.aliases = base.aliases
     return result
 
 

@@ -75,7 +75,8 @@ class Trace:
             if (name.role == "delta" or node in self.named) and grad not in settled:
                 self.labels[grad] = name
                 settled.add(grad)
-            self.labels.setdefault(grad, name)
+            elif self.labels[self.values[node]].text == name.text:  # a copy has no name to lend
+                self.labels.setdefault(grad, name)
             if grad.kind not in ("full", "spread") and (node.op in LAYERS or len(node.edges) > 1):
                 grad.opaque = True
                 if node.op in LAYERS:
