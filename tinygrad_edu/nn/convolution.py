@@ -1,3 +1,133 @@
-"""convolution"""
+"""Convolutional layers."""
 
-__all__: list[str] = []
+import math
+from typing import Any, ClassVar
+
+from ..engine import InputError
+from ..tensors import Tensor
+from ..tensors.creation import zeros
+from . import init
+from .functional.convolution import Sizes, conv_transpose2d, convolve, padding_of, per_axis
+from .module import Module
+from .parameter import Parameter
+
+__all__ = ["Conv1d", "Conv2d", "ConvTranspose2d"]
+
+
+class Convolution(Module):
+    """Filters that slide over the input, each of which makes one output channel."""
+
+    _axes: ClassVar[int]
+    transposed: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        if padding_mode != "zeros":
+            raise NotImplementedError(
+                f"padding_mode={padding_mode!r} is not supported. Apply F.pad with that mode to "
+                "the input, and leave the layer's padding at 0."
+            )
+        if groups < 1 or in_channels % groups or out_channels % groups:
+            raise InputError(
+                f"{in_channels} input and {out_channels} output channels do not divide into "
+                f"{groups} groups."
+            )
+        self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
+        self.kernel_size = per_axis("kernel_size", kernel_size, self._axes)
+        self.stride = per_axis("stride", stride, self._axes)
+        self.dilation = per_axis("dilation", dilation, self._axes)
+        amounts = padding_of(padding, self.stride)
+        self.padding: Any = padding if isinstance(padding, str) else amounts
+        self.padding_mode, self.output_padding = padding_mode, (0,) * self._axes
+        rows, columns = (out_channels, in_channels)[:: -1 if self.transposed else 1]
+        shape = (rows, columns // groups, *self.kernel_size)
+        self.weight = Parameter(zeros(shape, device=device, dtype=dtype))
+        self.bias = Parameter(zeros(out_channels, dtype=dtype)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and the bias uniformly, within ±1/√(the size of one filter)."""
+        draw_uniformly(self, math.prod(self.weight.shape[1:]))
+
+    def forward(self, input: Tensor) -> Tensor:
+        operands = input, self.weight, self.bias
+        return convolve(self._axes, operands, self.stride, self.padding, self.dilation, self.groups)
+
+    def extra_repr(self) -> str:
+        none, one = (0,) * self._axes, (1,) * self._axes
+        usual = {"padding": none, "dilation": one, "output_padding": none, "groups": 1}
+        shown = [self.in_channels, self.out_channels]
+        shown += [f"kernel_size={self.kernel_size}", f"stride={self.stride}"]
+        return described(self, shown, usual) + (", bias=False" if self.bias is None else "")
+
+
+def draw_uniformly(layer: Module, fan_in: int) -> None:
+    """Start a layer's own parameters within ±1/√fan_in."""
+    bound = 1 / math.sqrt(fan_in or 1)
+    for parameter in layer.parameters(recurse=False):
+        init.uniform_(parameter, -bound, bound)
+
+
+def described(layer: Module, always: list[Any], usual: dict[str, Any]) -> str:
+    """Some values, followed by those settings of a layer that are not the usual ones."""
+    unusual = [name for name in usual if getattr(layer, name) != usual[name]]
+    return ", ".join([*map(str, always), *(f"{name}={getattr(layer, name)}" for name in unusual)])
+
+
+class Conv1d(Convolution):
+    """`F.conv1d` with learned filters, for input of shape (batch, channels, length)."""
+
+    _axes = 1
+
+
+class Conv2d(Convolution):
+    """`F.conv2d` with learned filters, for input of shape (batch, channels, height, width).
+
+    >>> nn.Conv2d(1, 16, kernel_size=3)(tg.ones(5, 1, 28, 28)).shape
+    torch.Size([5, 16, 26, 26])
+    """
+
+    _axes = 2
+
+
+class ConvTranspose2d(Convolution):
+    """`F.conv_transpose2d` with learned filters. A stride enlarges the image."""
+
+    _axes, transposed = 2, True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        window = kernel_size, stride, padding, dilation
+        super().__init__(
+            in_channels, out_channels, *window, groups, bias, padding_mode, device, dtype
+        )
+        self.output_padding = per_axis("output_padding", output_padding, 2, 0)
+
+    def forward(self, input: Tensor) -> Tensor:
+        settings = self.stride, self.padding, self.output_padding, self.groups, self.dilation
+        return conv_transpose2d(input, self.weight, self.bias, *settings)

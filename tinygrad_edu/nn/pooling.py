@@ -1,3 +1,108 @@
-"""pooling"""
+"""Pooling layers. They shrink an image, and have nothing to learn."""
 
-__all__: list[str] = []
+from collections.abc import Sequence
+from typing import Any
+
+from ..tensors import Tensor
+from . import functional as F
+from .functional.convolution import Sizes, per_axis
+from .module import Module
+from .settings import settings
+
+__all__ = ["AdaptiveAvgPool2d", "AvgPool1d", "AvgPool2d", "MaxPool1d", "MaxPool2d"]
+
+
+class Pool(Module):
+    """A layer whose stride is its kernel's size unless it is given."""
+
+    kernel_size: Sizes
+    stride: Sizes | None
+
+    def __post_init__(self) -> None:
+        if self.stride is None:
+            self.stride = self.kernel_size
+
+    def _window(self) -> tuple[Sizes, Sizes | None, Sizes]:
+        return self.kernel_size, self.stride, self.padding
+
+    def extra_repr(self) -> str:
+        return "kernel_size={}, stride={}, padding={}".format(*self._window())
+
+
+@settings
+class MaxPool(Pool):
+    kernel_size: Sizes
+    stride: Sizes | None = None
+    padding: Sizes = 0
+    dilation: Sizes = 1
+    return_indices: bool = False
+    ceil_mode: bool = False
+
+    def _options(self) -> tuple[Any, ...]:
+        return *self._window(), self.dilation, self.ceil_mode, self.return_indices
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, dilation={self.dilation}, ceil_mode={self.ceil_mode}"
+
+
+class MaxPool1d(MaxPool):
+    """The largest element of each window along the length."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.max_pool1d(input, *self._options())
+
+
+class MaxPool2d(MaxPool):
+    """The largest element of each window of an image.
+
+    >>> nn.MaxPool2d(2)(tg.ones(5, 16, 26, 26)).shape
+    torch.Size([5, 16, 13, 13])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.max_pool2d(input, *self._options())
+
+
+@settings
+class AvgPool1d(Pool):
+    """The mean of each window along the length."""
+
+    kernel_size: Sizes
+    stride: Sizes | None = None
+    padding: Sizes = 0
+    ceil_mode: bool = False
+    count_include_pad: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("kernel_size", "stride", "padding"):
+            setattr(self, name, per_axis(name, getattr(self, name), 1, 0))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.avg_pool1d(input, *self._window(), self.ceil_mode, self.count_include_pad)
+
+
+@settings
+class AvgPool2d(Pool):
+    """The mean of each window of an image."""
+
+    kernel_size: Sizes
+    stride: Sizes | None = None
+    padding: Sizes = 0
+    ceil_mode: bool = False
+    count_include_pad: bool = True
+    divisor_override: int | None = None
+
+    def forward(self, input: Tensor) -> Tensor:
+        options = self.ceil_mode, self.count_include_pad, self.divisor_override
+        return F.avg_pool2d(input, *self._window(), *options)
+
+
+@settings
+class AdaptiveAvgPool2d(Module):
+    """Average pooling to a given size, whatever the size of the image."""
+
+    output_size: int | Sequence[int | None] | None
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.adaptive_avg_pool2d(input, self.output_size)

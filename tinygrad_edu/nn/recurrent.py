@@ -1,3 +1,267 @@
-"""recurrent"""
+"""Recurrent layers, which run over a whole sequence, and cells, which take one step."""
 
-__all__: list[str] = []
+from typing import Any, ClassVar
+
+from .. import ops
+from ..engine import InputError, Shape
+from ..ops.recurrent import recurrence
+from ..tensors import Tensor
+from ..tensors.arguments import choice, promote
+from ..tensors.base import as_tensor
+from ..tensors.creation import zeros
+from .convolution import described, draw_uniformly
+from .functional.dropout import check_probability, dropout
+from .functional.linear import linear
+from .module import Module
+from .parameter import Parameter
+
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell"]
+
+GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
+NONLINEARITIES = {"tanh": "RNN_TANH", "relu": "RNN_RELU"}
+WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+
+
+class Recurrent(Module):
+    """What layers and cells share. A state is h or, for an LSTM, the pair (h, c)."""
+
+    mode: str
+
+    def __init__(self, input_size: int, hidden_size: int, bias: bool) -> None:
+        if min(input_size, hidden_size) < 1:
+            raise InputError(f"Sizes must be at least 1, not {input_size} and {hidden_size}.")
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+
+    def _add_weights(self, suffix: str, inputs: int, device: Any, dtype: Any) -> None:
+        rows = GATES[self.mode] * self.hidden_size
+        shapes = [(rows, inputs), (rows, self.hidden_size), (rows,), (rows,)]
+        for name, shape in zip(WEIGHTS, shapes):
+            start = zeros(shape, device=device, dtype=dtype)
+            setattr(self, name + suffix, Parameter(start) if self.bias or start.ndim == 2 else None)
+
+    def reset_parameters(self) -> None:
+        """Draw all weights and biases uniformly, within ±1/√hidden_size."""
+        draw_uniformly(self, self.hidden_size)
+
+    def _check_input(self, shape: Shape, axes: tuple[str, ...]) -> None:
+        if len(shape) not in (len(axes), len(axes) + 1) or shape[-1] != self.input_size:
+            raise InputError(
+                f"{type(self).__name__} needs input of shape ({', '.join(axes)}, input_size), with "
+                f"or without the batch, where input_size is {self.input_size}, but got {shape}."
+            )
+
+    def _state(self, hx: Any, x: Tensor, shape: Shape, meaning: str) -> list[Tensor]:
+        """The given state as [h] or [h, c], or else zeros."""
+        name, paired = type(self).__name__, self.mode == "LSTM"
+        if hx is None:
+            return [x.new_zeros(shape)] * (1 + paired)
+        if isinstance(hx, tuple | list) != paired or (paired and len(hx) != 2):
+            raise InputError(
+                f"The state of {name} is {'a pair (h, c)' if paired else 'one tensor'}."
+            )
+        state = [as_tensor(part) for part in hx] if paired else [as_tensor(hx)]
+        for part in state:
+            if part._array.shape != shape:
+                raise InputError(
+                    f"For input of shape {tuple(x.shape)}, {name} needs a hidden state of shape "
+                    f"{shape}, but got {tuple(part.shape)}. With a batch, that is {meaning}. Pass "
+                    "no state to start from zeros."
+                )
+        return state
+
+    def _run(self, x: Tensor, state: list[Tensor], suffix: str) -> tuple[Tensor, list[Tensor]]:
+        """Every h for x of shape (time, batch, features), and the last state."""
+        h, c = state if len(state) == 2 else (state[0], None)
+        weights = [getattr(self, name + suffix) for name in WEIGHTS]
+        out = recurrence(*promote(x, h, c, *weights), self.mode)
+        if c is None:
+            return out, [ops.index(out, -1)]
+        return ops.index(out, slice(-1)), [ops.index(out, -2), ops.index(out, -1)]
+
+
+class RNNBase(Recurrent):
+    """A stack of recurrent layers, each of which reads the h's of the one below."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias)
+        check_probability(dropout)
+        if proj_size:
+            raise NotImplementedError("proj_size is not supported.")
+        if num_layers < 1:
+            raise InputError(f"num_layers must be at least 1, not {num_layers}.")
+        self.num_layers, self.batch_first = num_layers, batch_first
+        self.dropout, self.bidirectional = float(dropout), bidirectional
+        for layer in range(num_layers):
+            inputs = hidden_size * (1 + bidirectional) if layer else input_size
+            for suffix in self._suffixes(layer):
+                self._add_weights(suffix, inputs, device, dtype)
+        self.reset_parameters()
+
+    def _suffixes(self, layer: int) -> list[str]:
+        return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
+
+    def flatten_parameters(self) -> None:
+        """Nothing: PyTorch needs this only on a GPU."""
+
+    def forward(self, input: Tensor, hx: Any = None) -> tuple[Tensor, Any]:
+        """The top layer's h at every step, and each layer's last state."""
+        x = as_tensor(input)
+        self._check_input(
+            x._array.shape, ("batch", "time") if self.batch_first else ("time", "batch")
+        )
+        batched, swapped = x.ndim == 3, x.ndim == 3 and self.batch_first
+        batch = (x.shape[0 if swapped else 1],) if batched else ()
+        shape = (self.num_layers * (1 + self.bidirectional), *batch, self.hidden_size)
+        meaning = f"(layers × directions, batch, hidden_size), with batch_first={self.batch_first}"
+        state = self._state(hx, x, shape, meaning)
+        if not batched:
+            x, *state = (each.unsqueeze(1) for each in (x, *state))
+        x, state = self._run_layers(x.transpose(0, 1) if swapped else x, state)
+        if not batched:
+            x, *state = (each.squeeze(1) for each in (x, *state))
+        return x.transpose(0, 1) if swapped else x, tuple(state) if len(state) == 2 else state[0]
+
+    def _run_layers(self, x: Tensor, state: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        if not len(x):
+            raise InputError(f"{type(self).__name__} needs a sequence of at least one step.")
+        ends: list[list[Tensor]] = []
+        for layer in range(self.num_layers):
+            if layer:
+                x = dropout(x, self.dropout, self.training)
+            outputs = []
+            for reverse, suffix in enumerate(self._suffixes(layer)):
+                start = [ops.index(part, len(ends)) for part in state]
+                out, end = self._run(backwards(x) if reverse else x, start, suffix)
+                outputs.append(backwards(out) if reverse else out)
+                ends.append(end)
+            x = ops.concatenate(2, *outputs) if self.bidirectional else outputs[0]
+        return x, [ops.stack(0, *parts) for parts in zip(*ends)]
+
+    def extra_repr(self) -> str:
+        usual = {"num_layers": 1, "bias": True, "batch_first": False}
+        usual |= {"dropout": 0, "bidirectional": False}
+        return described(self, [self.input_size, self.hidden_size], usual)
+
+
+def backwards(sequence: Tensor) -> Tensor:
+    return ops.index(sequence, slice(None, None, -1))
+
+
+class RNN(RNNBase):
+    """h′ = tanh(W_ih x + b_ih + W_hh h + b_hh), or the same with ReLU, along a sequence."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        self.mode = choice("nonlinearity", nonlinearity, NONLINEARITIES)
+        self.nonlinearity = nonlinearity
+        super().__init__(input_size, hidden_size, num_layers, *args, **kwargs)
+
+
+class LSTM(RNNBase):
+    """A recurrent layer with a memory c, which gates write to, forget and read from.
+
+    >>> output, (h, c) = nn.LSTM(3, 8, batch_first=True)(tg.ones(2, 5, 3))
+    >>> output.shape, h.shape
+    (torch.Size([2, 5, 8]), torch.Size([1, 2, 8]))
+    """
+
+    mode = "LSTM"
+
+
+class GRU(RNNBase):
+    """A recurrent layer in which a gate decides how much of h to replace at each step."""
+
+    mode = "GRU"
+
+
+class Cell(Recurrent):
+    """One step of a recurrent layer, for a loop of your own."""
+
+    _usual: ClassVar[dict[str, Any]] = {"bias": True}
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias)
+        self._add_weights("", input_size, device, dtype)
+        self.reset_parameters()
+
+    def forward(self, input: Tensor, hx: Any = None) -> Any:
+        """The next state."""
+        x = as_tensor(input)
+        self._check_input(x._array.shape, ("batch",))
+        shape = (*x._array.shape[:-1], self.hidden_size)
+        return self._step(x, self._state(hx, x, shape, "(batch, hidden_size)"))
+
+    def _step(self, x: Tensor, state: list[Tensor]) -> Any:
+        if x.ndim == 2:
+            _, state = self._run(ops.index(x, None), state, "")
+        else:
+            _, state = self._run(ops.index(x, None, None), [each[None] for each in state], "")
+            state = [each.squeeze(0) for each in state]
+        if len(state) == 1:
+            return state[0]
+        return tuple([ops.copy(each, "C") for each in state])  # so that h and c share no memory
+
+    def extra_repr(self) -> str:
+        return described(self, [self.input_size, self.hidden_size], self._usual)
+
+
+class RNNCell(Cell):
+    """One step of `RNN`."""
+
+    _usual: ClassVar = {"bias": True, "nonlinearity": "tanh"}
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        self.mode = choice("nonlinearity", nonlinearity, NONLINEARITIES)
+        self.nonlinearity = nonlinearity
+        super().__init__(input_size, hidden_size, bias, device, dtype)
+
+    def _step(self, x: Tensor, state: list[Tensor]) -> Tensor:
+        # For so little work, four plain nodes are quicker than setting up a sequence.
+        z = linear(x, self.weight_ih, self.bias_ih) + linear(state[0], self.weight_hh, self.bias_hh)
+        return ops.tanh(z) if self.nonlinearity == "tanh" else ops.relu(z)
+
+
+class LSTMCell(Cell):
+    """One step of `LSTM`."""
+
+    mode = "LSTM"
+
+
+class GRUCell(Cell):
+    """One step of `GRU`."""
+
+    mode = "GRU"

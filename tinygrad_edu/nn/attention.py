@@ -1,0 +1,221 @@
+"""Attention layers, and the transformer's encoder."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from ..engine import InputError, Shape
+from ..tensors import Tensor
+from ..tensors.arguments import choice
+from ..tensors.base import as_tensor
+from ..tensors.creation import zeros
+from . import functional as F
+from . import init
+from .containers import ModuleList
+from .dropout import Dropout
+from .functional.attention import attention_weights, penalty
+from .linear import Linear
+from .module import Module
+from .normalization import LayerNorm
+from .parameter import Parameter
+
+__all__ = ["MultiheadAttention", "TransformerEncoder", "TransformerEncoderLayer"]
+
+
+class NonDynamicallyQuantizableLinear(Linear):
+    """A `Linear`, under the name that PyTorch prints for attention's last layer."""
+
+
+class MultiheadAttention(Module):
+    """Several attentions side by side, each on its own projection of the inputs.
+
+    >>> x = tg.ones(2, 5, 8)
+    >>> output, weights = nn.MultiheadAttention(8, num_heads=4, batch_first=True)(x, x, x)
+    >>> output.shape, weights.shape
+    (torch.Size([2, 5, 8]), torch.Size([2, 5, 5]))
+    """
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        add_bias_kv: bool = False,
+        add_zero_attn: bool = False,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        batch_first: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        if add_bias_kv or add_zero_attn or {kdim, vdim} - {None, embed_dim}:
+            raise NotImplementedError(
+                "add_bias_kv, add_zero_attn, kdim and vdim are not supported. Bring keys and "
+                "values of another size to embed_dim with a Linear layer."
+            )
+        if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
+            raise InputError(f"embed_dim {embed_dim} does not divide into {num_heads} heads.")
+        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
+        self.dropout, self.batch_first = dropout, batch_first
+        self.in_proj_weight = Parameter(zeros(3 * embed_dim, embed_dim, dtype=dtype))
+        self.in_proj_bias = Parameter(zeros(3 * embed_dim, dtype=dtype)) if bias else None
+        self.out_proj = NonDynamicallyQuantizableLinear(embed_dim, embed_dim, bias, device, dtype)
+        init.xavier_uniform_(self.in_proj_weight)
+        if self.out_proj.bias is not None:
+            init.zeros_(self.out_proj.bias)
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        key_padding_mask: Tensor | None = None,
+        need_weights: bool = True,
+        attn_mask: Tensor | None = None,
+        average_attn_weights: bool = True,
+        is_causal: bool = False,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The output, and the weights if wanted. A mask of bools is True where one may not look."""
+        query, key, value = map(as_tensor, (query, key, value))
+        self._check(tuple(query.shape), tuple(key.shape), tuple(value.shape))
+        q, k, v = map(self._heads, self._project(query, key, value))
+        (batch, heads, queries, _), keys, batched = q.shape, k.shape[2], query.ndim == 3
+        penalties = []
+        if attn_mask is not None:
+            mask = mask_of(
+                "attn_mask", attn_mask, q, (queries, keys), (batch * heads, queries, keys)
+            )
+            penalties.append(mask if mask.ndim == 2 else mask.unflatten(0, (batch, heads)))
+        if key_padding_mask is not None:
+            shape = (batch, keys) if batched else (keys,)
+            mask = mask_of("key_padding_mask", key_padding_mask, q, shape)
+            penalties.append(mask.reshape(batch, 1, 1, keys))
+        weights = attention_weights(q, k, penalties, is_causal)
+        weights = F.dropout(weights, self.dropout, self.training)
+
+        # Time goes first in memory, as in PyTorch, so that a later dropout draws the same mask.
+        out = self.out_proj((weights @ v).permute(2, 0, 1, 3).flatten(2))
+        if not batched:
+            out, weights = out.squeeze(1), weights.squeeze(0)
+        elif self.batch_first:
+            out = out.transpose(0, 1)
+        if not need_weights:
+            return out, None
+        return out, weights.mean(-3) if average_attn_weights else weights
+
+    def _check(self, q: Shape, k: Shape, v: Shape) -> None:
+        batch = 0 if self.batch_first else 1
+        if not (
+            len(q) == len(k) in (2, 3)
+            and q[-1] == k[-1] == self.embed_dim
+            and k == v
+            and (len(q) == 2 or q[batch] == k[batch])
+        ):
+            axes = "batch, positions" if self.batch_first else "positions, batch"
+            raise InputError(
+                f"MultiheadAttention needs a query, key and value of shape ({axes}, "
+                f"{self.embed_dim}), with one value for each key, but got {q}, {k} and {v}."
+            )
+
+    def _project(self, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
+        weight, bias = self.in_proj_weight, self.in_proj_bias
+        if query is key is value:
+            return F.linear(query, weight, bias).chunk(3, -1)
+        biases = [None] * 3 if bias is None else bias.chunk(3)
+        return tuple(map(F.linear, (query, key, value), weight.chunk(3), biases))
+
+    def _heads(self, x: Tensor) -> Tensor:
+        """x as (batch, heads, positions, head_dim)."""
+        x = x.unflatten(-1, (self.num_heads, self.head_dim))
+        if x.ndim == 3:
+            return x.transpose(0, 1).unsqueeze(0)
+        return x.transpose(1, 2) if self.batch_first else x.permute(1, 2, 0, 3)
+
+
+def mask_of(name: str, mask: Tensor, query: Tensor, *shapes: Shape) -> Tensor:
+    added = penalty(mask, True, query._array.dtype)
+    if added.shape not in shapes:
+        wanted = " or ".join(map(str, shapes))
+        raise InputError(f"For these inputs {name} must be {wanted}, not {tuple(added.shape)}.")
+    return added
+
+
+class TransformerEncoderLayer(Module):
+    """Self-attention, then a two-layer network at each position. Each is added to its input."""
+
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str | Callable[[Tensor], Tensor] = F.relu,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        options = {"bias": bias, "device": device, "dtype": dtype}
+        self.self_attn = MultiheadAttention(
+            d_model, nhead, dropout, batch_first=batch_first, **options
+        )
+        self.linear1 = Linear(d_model, dim_feedforward, **options)
+        self.dropout = Dropout(dropout)
+        self.linear2 = Linear(dim_feedforward, d_model, **options)
+        self.norm1 = LayerNorm(d_model, layer_norm_eps, **options)
+        self.norm2 = LayerNorm(d_model, layer_norm_eps, **options)
+        self.dropout1, self.dropout2 = Dropout(dropout), Dropout(dropout)
+        named = {"relu": F.relu, "gelu": F.gelu}
+        self.activation = (
+            activation if callable(activation) else choice("activation", activation, named)
+        )
+        self.norm_first = norm_first
+
+    def forward(
+        self,
+        src: Tensor,
+        src_mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        def attend(x: Tensor) -> Tensor:
+            out, _ = self.self_attn(x, x, x, src_key_padding_mask, False, src_mask, True, is_causal)
+            return self.dropout1(out)
+
+        def feed_forward(x: Tensor) -> Tensor:
+            return self.dropout2(self.linear2(self.dropout(self.activation(self.linear1(x)))))
+
+        x = src
+        for block, norm in ((attend, self.norm1), (feed_forward, self.norm2)):
+            x = x + block(norm(x)) if self.norm_first else norm(x + block(x))
+        return x
+
+
+class TransformerEncoder(Module):
+    """Copies of an encoder layer, one after another. The last two options only tune PyTorch."""
+
+    def __init__(
+        self,
+        encoder_layer: Module,
+        num_layers: int,
+        norm: Module | None = None,
+        enable_nested_tensor: bool = True,
+        mask_check: bool = True,
+    ) -> None:
+        self.layers = ModuleList([copy.deepcopy(encoder_layer) for _ in range(num_layers)])
+        self.num_layers, self.norm = num_layers, norm
+
+    def forward(
+        self,
+        src: Tensor,
+        mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        is_causal: bool | None = None,
+    ) -> Tensor:
+        masks = {"src_mask": mask, "src_key_padding_mask": src_key_padding_mask}
+        for layer in self.layers:
+            src = layer(src, **masks, is_causal=bool(is_causal))
+        return src if self.norm is None else self.norm(src)

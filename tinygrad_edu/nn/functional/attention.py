@@ -1,0 +1,86 @@
+"""Attention: each query takes a weighted mean of the values, by how well their keys match it."""
+
+import functools
+import math
+
+import numpy as np
+
+from ... import ops
+from ...engine import InputError, Shape
+from ...engine.gradient import broadcast_axes
+from ...tensors import Tensor
+from ...tensors.arguments import promote
+from ...tensors.base import as_tensor, converted, new
+from .dropout import dropout
+
+__all__ = ["scaled_dot_product_attention"]
+
+
+def penalty(mask: Tensor, hide_where: bool, dtype: np.dtype[np.generic]) -> Tensor:
+    """A mask as something to add to the scores. One of floats is that already."""
+    mask = as_tensor(mask)
+    if mask._array.dtype == bool:
+        return new(np.where(mask._array == hide_where, -np.inf, 0).astype(dtype))
+    if not mask.is_floating_point():
+        raise InputError(f"An attention mask must hold bools or floats, not {mask.dtype}.")
+    return converted(mask, dtype)
+
+
+def attention_weights(
+    query: Tensor, key: Tensor, penalties: list[Tensor], is_causal: bool, scale: float | None = None
+) -> Tensor:
+    """softmax(Q Kᵀ · scale + penalties). A query that may see no key gets weights of 0."""
+    scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
+    scores = ops.matmul(ops.multiply(query, float(scale)), key.mT)
+    shape: Shape = scores._array.shape
+    if is_causal:
+        penalties = [
+            *penalties,
+            penalty(new(np.tri(*shape[-2:], dtype=bool)), False, scores._array.dtype),
+        ]
+    if not penalties:
+        return ops.softmax(scores, -1)
+    total = functools.reduce(ops.add, penalties)
+    if broadcast_axes(total._array.shape, shape) is None:
+        raise InputError(
+            f"A mask of shape {tuple(total.shape)} does not broadcast to the attention scores, "
+            f"which are (..., queries, keys) = {shape}."
+        )
+    sees = (total._array != -np.inf).any(axis=-1, keepdims=True)
+    if sees.all():
+        return ops.softmax(ops.add(scores, total), -1)
+    return ops.masked(ops.softmax(ops.add(scores, ops.masked(total, sees)), -1), sees)
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """softmax(Q Kᵀ / √features + mask) V, for inputs of shape (..., positions, features).
+
+    A mask of bools is True where a query may look. `is_causal` hides the keys that come after it.
+
+    >>> x = tg.tensor([[2.0], [4.0]])
+    >>> F.scaled_dot_product_attention(0 * x, x, x, is_causal=True)
+    tensor([[2.],
+            [3.]])
+    """
+    query, key, value = promote(query, key, value, fractional=True)
+    q, k, v = query._array.shape, key._array.shape, value._array.shape
+    if min(len(q), len(k), len(v)) < 2 + enable_gqa or q[-1] != k[-1] or k[-2] != v[-2]:
+        raise InputError(
+            "Attention needs a query (..., L, E), a key (..., S, E) and a value (..., S, V), but "
+            f"got {q}, {k} and {v}."
+        )
+    if enable_gqa:  # several heads of the query share one of the key and the value
+        key, value = (each.repeat_interleave(q[-3] // each.shape[-3], -3) for each in (key, value))
+    penalties = [] if attn_mask is None else [penalty(attn_mask, False, query._array.dtype)]
+    weights = attention_weights(query, key, penalties, is_causal, scale)
+    return ops.matmul(dropout(weights, dropout_p), value)

@@ -1,0 +1,113 @@
+"""Batch and layer normalisation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...engine import InputError, Shape, quietly
+from ...ops import normalization
+from ...tensors import Tensor
+from ...tensors.arguments import integers, promote
+from ...tensors.base import converted, new
+from ...tensors.public import labelled
+from ...tensors.writing import write
+
+__all__ = ["batch_norm", "layer_norm"]
+
+
+def prepared(*operands: Tensor | None) -> tuple[list[Tensor], Any]:
+    """The operands in a dtype in which a sum of squares cannot overflow, and the result's dtype."""
+    promoted = promote(*operands, fractional=True)
+    dtype = promoted[0]._array.dtype
+    if dtype == np.float16:
+        promoted = [each if each is None else converted(each, np.float32) for each in promoted]
+    return promoted, dtype
+
+
+def check_shapes(who: str, input: Tensor, wanted: Shape, **given: Tensor | None) -> None:
+    for name, tensor in given.items():
+        if tensor is not None and tensor._array.shape != wanted:
+            raise InputError(
+                f"{who} of input {tuple(input.shape)} needs a {name} of shape {wanted}, but it has "
+                f"{tuple(tensor.shape)}. Make the layer with that size, or reshape the input."
+            )
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """(x − mean) / √(variance + ε) · weight + bias, over the last axes of each example.
+
+    >>> F.layer_norm(tg.tensor([[0.0, 4.0], [10.0, 30.0]]), [2], eps=0)
+    tensor([[-1.,  1.],
+            [-1.,  1.]])
+    """
+    (x, weight, bias), dtype = prepared(input, weight, bias)
+    shape = integers([normalized_shape])
+    if not shape or x._array.shape[-len(shape) :] != shape:
+        raise InputError(
+            f"Layer normalisation over {shape} needs an input whose shape ends with that, but got "
+            f"{tuple(x.shape)}. Set normalized_shape to the input's last sizes."
+        )
+    check_shapes("Layer normalisation", x, shape, weight=weight, bias=bias)
+    return converted(normalization.layer_norm(x, weight, bias, len(shape), eps), dtype)
+
+
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """(x − mean) / √(variance + ε) · weight + bias for each channel of (batch, channels, ...).
+
+    Training uses the batch's statistics, and moves the running ones towards them by `momentum`.
+    Otherwise the running ones are used.
+    """
+    (x, scale, shift), dtype = prepared(input, weight, bias)
+    if x.ndim < 2:
+        raise InputError(f"Batch normalisation needs (batch, channels, ...), not {tuple(x.shape)}.")
+    running = {"running_mean": running_mean, "running_var": running_var}
+    check_shapes("Batch normalisation", x, x._array.shape[1:2], **running, weight=scale, bias=shift)
+    if not training:
+        if running_mean is None or running_var is None:
+            raise InputError("Outside training, batch_norm needs running_mean and running_var.")
+        out = with_statistics(*promote(x, running_mean, running_var, scale, shift), eps=eps)
+        return converted(labelled(out, "batch_norm"), dtype)
+
+    count = ops.count(x._array.shape, (0, *range(2, x.ndim)))
+    if count == 1:
+        raise InputError(
+            f"Expected more than 1 value per channel when training, got {tuple(x.shape)}: one "
+            "value has no variance. Call model.eval() before predicting, or pass drop_last=True to "
+            "the DataLoader if its last batch has one example."
+        )
+    out = normalization.batch_norm(x, scale, shift, eps)
+    if count and (running_mean is not None or running_var is not None):
+        terms = out._node and out._node.terms
+        batch = terms["channels"] if terms else quietly(normalization.channels, x._array, eps)
+        unbiased = batch.variance * (count / (count - 1))
+        for average, value in ((running_mean, batch.mean), (running_var, unbiased)):
+            if average is not None:
+                write(average, new((1 - momentum) * average._array + momentum * value[:, 0]))
+    return converted(out, dtype)
+
+
+def with_statistics(x: Tensor, *per_channel: Tensor | None, eps: float) -> Tensor:
+    shape = (-1, *[1] * (x.ndim - 2))
+    mean, variance, weight, bias = (
+        None if each is None else ops.reshape(each, shape) for each in per_channel
+    )
+    gain = ops.divide(1 if weight is None else weight, ops.sqrt(ops.add(variance, eps)))
+    out = ops.multiply(ops.subtract(x, mean), gain)
+    return out if bias is None else ops.add(out, bias)

@@ -1,0 +1,131 @@
+"""Layers that keep activations at mean 0 and variance 1, then scale and shift them."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from ..engine import InputError, Shape
+from ..tensors import Tensor
+from ..tensors.arguments import integers
+from ..tensors.creation import ones, zeros
+from ..tensors.dtypes import check_device, int64
+from . import init
+from .functional.normalization import batch_norm, layer_norm
+from .module import Module
+from .parameter import Parameter
+
+__all__ = ["BatchNorm1d", "BatchNorm2d", "LayerNorm"]
+
+
+class Normalization(Module):
+    def __init__(self, shape: Shape, affine: bool, bias: bool, device: Any, dtype: Any) -> None:
+        check_device(device)
+        self.weight = Parameter(ones(shape, dtype=dtype)) if affine else None
+        self.bias = Parameter(zeros(shape, dtype=dtype)) if affine and bias else None
+
+    def reset_parameters(self) -> None:
+        """Go back to a weight of 1 and a bias of 0."""
+        for parameter, value in ((self.weight, 1), (self.bias, 0)):
+            if parameter is not None:
+                init.constant_(parameter, value)
+
+
+class LayerNorm(Normalization):
+    """`F.layer_norm` with a learned weight and bias. Each example is normalised on its own."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        self.normalized_shape = integers([normalized_shape])
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        super().__init__(self.normalized_shape, elementwise_affine, bias, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        affine = f"elementwise_affine={self.elementwise_affine}, bias={self.bias is not None}"
+        return f"{self.normalized_shape}, eps={self.eps}, {affine}"
+
+
+class BatchNorm(Normalization):
+    """`F.batch_norm` with running statistics, which a `momentum` of None makes plain averages."""
+
+    _shapes: ClassVar[dict[int, str]]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__((num_features,), affine, bias, device, dtype)
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        buffers = {
+            "running_mean": zeros(num_features, dtype=dtype),
+            "running_var": ones(num_features, dtype=dtype),
+            "num_batches_tracked": zeros((), dtype=int64),
+        }
+        for name, start in buffers.items():
+            self.register_buffer(name, start if track_running_stats else None)
+
+    def reset_running_stats(self) -> None:
+        """Forget the batches seen so far."""
+        if self.track_running_stats:
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
+
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim not in self._shapes:
+            raise InputError(
+                f"{type(self).__name__} needs input of shape {' or '.join(self._shapes.values())}, "
+                f"but got {tuple(input.shape)}. Give a single example a batch with unsqueeze(0)."
+            )
+        mean, variance, momentum = self.running_mean, self.running_var, self.momentum or 0.0
+        if self.training and not self.track_running_stats:
+            mean = variance = None
+        tracking = self.training and mean is not None
+        if tracking and self.momentum is None:
+            momentum = 1 / (self.num_batches_tracked.item() + 1)
+        by_batch = self.training or mean is None
+        out = batch_norm(
+            input, mean, variance, self.weight, self.bias, by_batch, momentum, self.eps
+        )
+        if tracking:
+            self.num_batches_tracked.add_(1)
+        return out
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
+            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class BatchNorm1d(BatchNorm):
+    """Normalises each feature over the batch while training, and by running averages after."""
+
+    _shapes: ClassVar = {2: "(batch, channels)", 3: "(batch, channels, length)"}
+
+
+class BatchNorm2d(BatchNorm):
+    """`BatchNorm1d` for images: each channel is normalised over the batch and all its pixels."""
+
+    _shapes: ClassVar = {4: "(batch, channels, height, width)"}

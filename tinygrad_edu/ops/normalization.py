@@ -1,0 +1,148 @@
+"""Normalisation: x̂ = (x − mean) / √(variance + ε), then x̂ · weight + bias. Either may be None.
+
+Both kinds standardise the rows of a matrix. For layer norm a row is one example's features, and
+for batch norm it is one channel's values over the whole batch.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine import Array, Shape, op
+from .convolution import batch_first, batch_last, matrices
+
+
+@op
+def row_dot(a: Array, b: Array) -> Array:
+    """The dot product of each row of a with that row of b, as a column"""
+    return np.vecdot(a, b)[:, None]
+
+
+@row_dot.grad("a")
+def _(grad: Array, b: Array) -> Array:
+    return grad * b
+
+
+@row_dot.grad("b")
+def _(grad: Array, a: Array) -> Array:
+    return grad * a
+
+
+def row_sum(rows: Array) -> Array:
+    return (rows @ np.ones(rows.shape[1], rows.dtype))[:, None]  # BLAS is faster than sum()
+
+
+class Moments(NamedTuple):
+    mean: Array
+    variance: Array
+    scale: Array  # 1 / √(variance + ε)
+    centered: Array
+
+
+def moments(rows: Array, eps: float) -> Moments:
+    # Measured from a row's first element, a large mean cannot drown the variation in rounding.
+    centered = rows - rows[:, :1]
+    offset = row_sum(centered) / rows.shape[1]
+    centered -= offset
+    variance = row_dot(centered, centered) / rows.shape[1]
+    return Moments(rows[:, :1] + offset, variance, 1 / np.sqrt(variance + eps), centered)
+
+
+def unexplained(grad: Array, statistics: Moments) -> Array:
+    """g − mean(g) − x̂ · mean(g x̂): what is left of a gradient once shifts and scaling cancel."""
+    _, _, scale, centered = statistics
+    out = centered * (row_dot(grad, centered) * scale * scale / -grad.shape[1])
+    out += grad
+    out -= row_sum(grad) / grad.shape[1]
+    return out
+
+
+def by_example(x: Array, axes: int) -> Array:
+    return x.reshape((math.prod(x.shape[:-axes]), math.prod(x.shape[-axes:])))
+
+
+@op
+def layer_norm(
+    x: Array, weight: Array, bias: Array, axes: int, eps: float, *, examples: Moments
+) -> Array:
+    """x normalised over its last few axes"""
+    out = (examples.centered * examples.scale).reshape(x.shape)
+    if weight is not None:
+        out *= weight
+    if bias is not None:
+        out += bias
+    return np.ascontiguousarray(out)
+
+
+@layer_norm.term
+def examples(x: Array, axes: int, eps: float) -> Moments:
+    return moments(by_example(x, axes), eps)
+
+
+@layer_norm.grad("x")
+def _(grad: Array, weight: Array, axes: int, examples: Moments) -> Array:
+    out = unexplained(by_example(grad if weight is None else grad * weight, axes), examples)
+    out *= examples.scale
+    return out.reshape(grad.shape)
+
+
+@layer_norm.grad("weight")
+def _(grad: Array, axes: int, examples: Moments, weight_shape: Shape) -> Array:
+    return (examples.scale.T @ (by_example(grad, axes) * examples.centered)).reshape(weight_shape)
+
+
+@layer_norm.grad("bias")
+def _(grad: Array, axes: int, bias_shape: Shape) -> Array:
+    return row_sum(by_example(grad, axes).T).reshape(bias_shape)
+
+
+def by_channel(x: Array) -> Array:
+    return matrices(batch_last(x), 1)[0]
+
+
+def from_channels(rows: Array, shape: Shape) -> Array:
+    return batch_first(rows.reshape((*shape[1:], shape[0])))
+
+
+@op
+def batch_norm(
+    x: Array, weight: Array, bias: Array, eps: float, *, channels: Moments, gain: Array
+) -> Array:
+    """x normalised over every axis but the second"""
+    out = channels.centered * gain
+    if bias is not None:
+        out += bias[:, None]
+    return from_channels(out, x.shape)
+
+
+@batch_norm.term
+def channels(x: Array, eps: float) -> Moments:
+    return moments(by_channel(x), eps)
+
+
+@batch_norm.term
+def gain(channels: Moments, weight: Array) -> Array:
+    return channels.scale if weight is None else channels.scale * weight[:, None]
+
+
+@batch_norm.term
+def grad_rows(grad: Array) -> Array:
+    return by_channel(grad)
+
+
+@batch_norm.grad("x")
+def _(grad_rows: Array, channels: Moments, gain: Array, x_shape: Shape) -> Array:
+    out = unexplained(grad_rows, channels)
+    out *= gain
+    return from_channels(out, x_shape)
+
+
+@batch_norm.grad("weight")
+def _(grad_rows: Array, channels: Moments) -> Array:
+    return (row_dot(grad_rows, channels.centered) * channels.scale)[:, 0]
+
+
+@batch_norm.grad("bias")
+def _(grad_rows: Array) -> Array:
+    return row_sum(grad_rows)[:, 0]
