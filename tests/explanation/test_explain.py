@@ -103,13 +103,21 @@ def test_a_result_that_was_changed_behind_the_graph_is_not_shown():
     assert y._node not in values and values[before].tolist() == [14, 14]
 
 
-@pytest.mark.parametrize("combine", [tg.add, tg.mul])
+@pytest.mark.parametrize("combine", [tg.add, tg.mul, lambda a, b: a + b[:], lambda a, b: a * b[:]])
 def test_data_that_numpy_changed_is_not_shown(combine):
     data = np.float32([1.25, 2.25])
-    loss = combine(tg.ones(2, requires_grad=True), tg.from_numpy(data)).sum()
-    assert "1.2500  2.2500" in tg.explain(loss).steps()
+    loss = combine(tg.ones(2, requires_grad=True), tg.from_numpy(data).requires_grad_()).sum()
+    assert "may have changed" not in tg.explain(loss).steps()
     data += 70
     assert "71.25" not in tg.explain(loss).steps()
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_an_assignment_is_not_shown_as_the_value_that_it_replaced(tracked):
+    out = tg.zeros(2, requires_grad=tracked) + 1
+    out[0] = tg.tensor(3.0, requires_grad=True)
+    before = Graph(out.sum()).values.get(out._node.inputs[0])
+    assert before.tolist() == [1, 1] if tracked else before is None
 
 
 def test_a_buffer_with_two_values_in_one_graph_shows_neither():

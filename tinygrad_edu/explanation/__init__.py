@@ -1,12 +1,13 @@
 """Reading a graph to tell, derive, draw and export its backward pass.
 
 explanation.py   what `explain` returns
-graph.py         a snapshot of the values and gradients
+graph.py         a snapshot of the gradients, and of the values that are intact (values.py)
 names.py         what the learner calls each node
 steps.py         both passes, one step at a time
 derivation.py    the formulas, their LaTeX, and NumPy source
 drawing.py       the graph as SVG
 page.py          the steps and the drawing in one HTML file
+text.py          numbers as text, and text for any console
 health.py        the report on a network (network.py) that does not learn (causes.py)
 """
 

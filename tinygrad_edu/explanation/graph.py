@@ -1,13 +1,14 @@
 """A snapshot of a graph and of a backward pass through it, which later training cannot change."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Array, InputError, Node, Op, Patch, backpropagate, fit, history, quietly
+from ..engine import Array, InputError, Node, Patch, backpropagate, fit, history
 from ..tensors import Tensor
 from ..tensors.gradients import seed_for
 from .text import cut
+from .values import Uses, input_value, result_value, tensor_of
 
 MOST_NODES = 120  # of a larger graph, only the two ends are shown
 NODES_AT_EACH_END = 30
@@ -50,7 +51,7 @@ class Graph:
         # In the order of the forward pass, with each input just before its first use.
         in_order = [each for node in self.ops for each in (*sources(node), node)]
         self.nodes = list(dict.fromkeys([*in_order, self.root]))
-        self.uses: dict[Node, list[tuple[Node, int]]] = {node: [] for node in self.nodes}
+        self.uses: Uses = {node: [] for node in self.nodes}
         for node in self.ops:
             for position, source in enumerate(node.inputs):
                 if isinstance(source, Node):
@@ -59,7 +60,9 @@ class Graph:
 
         self.values: dict[Node, Array] = {}
         for node in self.nodes[:-1]:
-            (self._copy_result if self.inputs(node) else self._copy_leaf)(node)
+            array = (result_value if self.inputs(node) else input_value)(node, self.uses)
+            if array is not None:
+                self.values[node] = np.array(array)
         if not self.ops or not self.root.changed_since(self.root.time, loss._array):
             self.values[self.root] = loss._array.copy()
         self.data: dict[tuple[int, ...], list[Node]] = {}  # the untracked inputs, by shape
@@ -97,27 +100,6 @@ class Graph:
             first.pop()
         return first + last
 
-    def _copy_leaf(self, leaf: Node) -> None:
-        """Keep a leaf's value, if every op that used it is known to have seen the same."""
-        first, *others = [as_seen_by(node, position) for node, position in self.uses[leaf]]
-        if first is not None and all(each is first or same(each, first) for each in others):
-            self.values[leaf] = np.array(first)
-
-    def _copy_result(self, node: Node) -> None:
-        """Keep an op's result. If that has since been overwritten, compute it again."""
-        if node.values is None:
-            return
-        *arguments, result = node.values
-        if node.changed_since(node.time, result):
-            pairs = [pair for pair in zip(node.inputs, arguments) if isinstance(pair[0], Node)]
-            intact = not any(s.memory.shared or s.changed_since(node.time, a) for s, a in pairs)
-            # After a write that the graph did not record, its users saw something else.
-            times = [user.time for user, _ in self.uses[node] if kind(user) != "put"]
-            unrecorded = node.time < node.memory.written < max(times, default=0)
-            result = run_again(node, arguments) if intact and not unrecorded else None
-        if result is not None:
-            self.values[node] = np.array(result)
-
     def _obstacle(self) -> str | None:
         """Why backward() would refuse this graph, if it would."""
         if any(node.values is None for node in self.ops):
@@ -149,34 +131,3 @@ def sources(node: Node) -> list[Node]:
 
 def kind(node: Node) -> str:
     return node.op.name if node.op else ""
-
-
-def tensor_of(leaf: Node) -> Any:
-    return leaf.owner and leaf.owner()
-
-
-def as_seen_by(node: Node, position: int) -> Array | None:
-    """The array that an op was given, or None if it may have changed since."""
-    assert node.op
-    leaf = node.inputs[position]
-    exposed = leaf.memory.shared and leaf.memory.exported < node.time  # NumPy can write unseen
-    if node.values is None:
-        owner = tensor_of(leaf)
-        array = None if owner is None or exposed else owner._array
-    else:
-        array = node.values[position]
-        copied = node.op.parameter_at(position) in node.op.reads(node.edges)
-        if exposed and not copied and not same(run_again(node, node.values[:-1]), node.values[-1]):
-            return None
-    return None if array is None or leaf.changed_since(node.time, array) else array
-
-
-def run_again(node: Node, arguments: list[Any]) -> Array | None:
-    """A built-in op's result. A user's op may be random, or have effects, so it is left alone."""
-    assert node.op
-    built_in = type(node.op) is Op and not node.op.guarded
-    return np.array(quietly(node.op.compute, arguments, {})) if built_in else None
-
-
-def same(a: Array | None, b: Array) -> bool:
-    return a is not None and np.array_equal(a, b, equal_nan=True)
