@@ -15,6 +15,7 @@ from .autograd.trees import leaves, map_tree, replaced
 from .engine import InputError, enable_grad, grad_mode, history
 from .ops.numpy_functions import each_value
 from .tensors import Tensor
+from .tensors.arguments import floating
 from .tensors.creation import ones_like, zeros_like
 from .tensors.gradients import differentiate, own_tensor
 from .tensors.pieces import stack
@@ -65,7 +66,7 @@ def jvp(func: Func, primals: Any, tangents: Any, *, has_aux: bool = False) -> tu
     if not isinstance(primals, tuple):
         raise TypeError("jvp takes its primals and its tangents as tuples: jvp(f, (x,), (v,)).")
     output, pull_back, *aux = vjp(func, *primals, has_aux=has_aux)
-    _, push_forward = vjp(pull_back, map_tree(zeros_like, output))
+    _, push_forward = vjp(pull_back, map_tree(lambda each: floating(zeros_like(each)), output))
     return output, *push_forward(tangents), *aux
 
 

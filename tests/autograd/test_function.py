@@ -138,6 +138,7 @@ def test_none_is_no_gradient():
 
 def test_mark_non_differentiable():
     def forward(ctx, x):
+        ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(signs := x.sign())
         return signs, 2 * x
 
@@ -156,6 +157,13 @@ def test_mark_dirty_gives_the_input_a_new_history():
     assert_allclose(derivatives(function, 2), [2 * np.exp(2 * X), 4 * np.exp(2 * X)])
     with pytest.raises(RuntimeError, match="leaf"):
         Doubled.apply(leaf())
+
+
+def test_an_argument_that_is_changed_and_returned_needs_no_mark():
+    x = leaf()
+    h = x * 1
+    custom(lambda ctx, x: x.mul_(2), lambda ctx, grad: 2 * grad)(h)
+    assert grad(h.sum(), x)[0].tolist() == [2, 2, 2]
 
 
 def test_nothing_is_recorded_without_need():
@@ -277,6 +285,7 @@ def test_a_kept_intermediate_refuses_second_derivatives_only(keep, read):
         lambda grad, x: grad * (x.cos() + x.data.cos()) / 2,
         lambda grad, x: grad * tg.tensor(x.cos().tolist(), dtype=x.dtype),
         lambda grad, x: (grad * x.cos()).detach(),
+        lambda grad, x: tg.enable_grad(lambda: tg.autograd.grad(x.sin(), x, grad))(),
         once_differentiable(lambda grad, x: grad * x.cos()),
     ],
 )
@@ -386,7 +395,6 @@ def test_the_ctx_goes_without_the_cycle_collector(function, run_backward):
 
 
 def test_a_node_can_be_replayed_on_other_values():
-    node, x = Cube.apply(leaf())._source(), leaf([2.0])
+    node = Cube.apply(leaf())._source()
     assert node.op.name == "Cube"
     assert node.op.compute([node.values[0], np.array([2.0])], {}).tolist() == [8]
-    assert grad(node.op.apply([node.values[0], x]), x)[0].item() == 12

@@ -109,6 +109,11 @@ def test_forward_mode_nests():
     assert_allclose(along(func.grad(scalar))(tg.tensor(X)), HESSIAN @ V)
 
 
+def test_forward_mode_gives_zero_for_whole_numbers():
+    _, tangents = func.jvp(lambda x: x.max(0), (tg.tensor(X),), (tg.tensor(V),))
+    assert (tangents.values.item(), tangents.indices.item()) == (100, 0)
+
+
 def test_jacobians_nest_as_outputs_then_inputs():
     found = func.jacrev(lambda a, b: {"y": vector(a) * b, "top": a.max(0)}, (0, 1))(
         tg.tensor(X), tg.tensor([2.0])

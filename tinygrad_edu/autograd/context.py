@@ -44,6 +44,9 @@ class FunctionCtx:
         """Forward has changed these inputs in place, and returns them."""
         self._dirty = inputs
 
+    def set_materialize_grads(self, value: bool) -> None:
+        """Backward gets zeros for an unused output either way, which mean the same as None."""
+
 
 class Kept:
     """What a ctx held when forward ended, safe from later changes or able to notice them."""

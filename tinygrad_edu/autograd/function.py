@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import ops
 from ..engine import Array, Edge, InputError, Op, Value, grad_mode, no_grad, op, set_grad_enabled
+from ..engine.memory import tick
 from ..ops.traced import Traced, recast
 from ..tensors import Tensor
 from ..tensors.base import as_tensor, new
@@ -77,7 +78,7 @@ class Call:
         self.function, self.name = function, function.__name__
         self.is_tensor = [isinstance(arg, Tensor) for arg in args]
         self.ctx = ctx = FunctionCtx(tuple(isinstance(a, Tensor) and a.requires_grad for a in args))
-        cuts = grad_mode.cuts
+        cuts, start = grad_mode.cuts, tick()
         with no_grad():
             if function.setup_context:
                 function.setup_context(ctx, args, result := function.forward(*args))
@@ -86,6 +87,15 @@ class Call:
         grad_mode.cuts = cuts  # those cut nothing, as the node will bridge them
         self.several = isinstance(result, tuple | list)
         self.results = list(result) if self.several else [result]
+        # A result that is an argument changed in place needs a new history, marked dirty or not.
+        ctx._dirty = ctx._dirty or [
+            arg
+            for arg in args
+            if isinstance(arg, Tensor)
+            and arg._memory.written > start
+            and among(arg, self.results)
+            and not arg.is_leaf
+        ]
         self.places = [  # of the results that a gradient can flow back from
             place
             for place, each in enumerate(self.results)
@@ -93,10 +103,6 @@ class Call:
             and each.is_floating_point()
             and not among(each, ctx._constant)
         ]
-
-    def arguments_from(self, values: Sequence[Any]) -> list[Any]:
-        """Arguments for another run, such as gradcheck's, from values like those of the node."""
-        return [snapshot(x) if flag else x for x, flag in zip(values, self.is_tensor)]
 
     def packed(self) -> Array:
         """A node has one result, so several outputs are laid end to end in one array."""
@@ -121,9 +127,9 @@ class Call:
         memories = {arg._memory for arg in args if isinstance(arg, Tensor)}
         alone = len(outputs) == 1 and outputs[0]._memory not in memories
         packed = alias(outputs[0]) if alone else new(np.array(self.packed()))
-        if node := self.function._op.apply((self, *args), packed)._history():
-            node.label = f"{self.name}Backward"
-            node.inputs[0] = self.name  # so that the ctx goes when the node's values are released
+        node = self.function._op.apply((self, *args), packed)._source()
+        node.label = f"{self.name}Backward"
+        node.inputs[0] = self.name  # so that the ctx goes when the node's values are released
         return packed
 
     def outputs(self, args: Sequence[Any]) -> list[Any]:
@@ -205,7 +211,9 @@ class FunctionOp(Op):
 
     def __init__(self, name: str) -> None:
         def forward(call: Call, *inputs: Any) -> Array:
-            return Call(call.function, call.arguments_from(inputs)).packed()
+            # `Function.apply` has its result already. This serves tools that replay a node.
+            args = [snapshot(x) if flag else x for x, flag in zip(inputs, call.is_tensor)]
+            return Call(call.function, args).packed()
 
         forward.__name__ = name
         super().__init__(forward)
@@ -217,12 +225,6 @@ class FunctionOp(Op):
         @self.grad("inputs")
         def _(gradients: list[Any], position: int) -> Array:
             return gradients[position]
-
-    def apply(self, args: Sequence[Any], result: Any = None) -> Any:
-        if result is not None:
-            return super().apply(args, result)
-        inputs = args[0].arguments_from(args[1:])  # a replay needs a ctx of its own
-        return Call(args[0].function, inputs).record(inputs)
 
     def reads(self, edges: Iterable[Edge]) -> set[str]:
         return set()  # backward reads only what forward kept, and `Kept` watches that
