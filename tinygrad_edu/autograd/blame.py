@@ -149,10 +149,12 @@ def slip(finding: Finding, name: str, args: list[Any]) -> str:
         return "It gives 0, but the result does depend on this input."
     if np.array_equal(given, trial.backward(leaf, 2 * weights)):
         return "It ignores grad. The chain rule multiplies the op's own slope by grad."
+    if not true.any():
+        return "Here the result does not change with this input, so it should give 0."
     if agrees(-mine).all():
         return "It has the wrong sign."
     factor = mine @ true / (true @ true)
-    if true.size == 1 and true.any():
+    if true.size == 1:
         return f"Here it gives {factor:.4g} times the true gradient."
     if np.count_nonzero(true) > 1 and agrees(mine / factor).all():
         return f"It is off by a constant factor: it gives {factor:.4g} times the true gradient."

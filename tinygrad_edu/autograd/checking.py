@@ -54,9 +54,8 @@ class GradcheckError(RuntimeError):
 
     def __init__(self, *paragraphs: str, op: str | None = None, inconclusive: bool = False) -> None:
         lines = "\n\n".join(paragraphs).split("\n")
-        super().__init__(
-            "\n".join(textwrap.fill(line, 88, break_on_hyphens=False) for line in lines)
-        )
+        filled = [line if line.startswith(" ") else textwrap.fill(line, 88) for line in lines]
+        super().__init__("\n".join(filled))  # the indented lines are tables
         self.op, self.inconclusive = op, inconclusive
 
 
@@ -242,8 +241,8 @@ def require_checkable(trial: Trial, leaves: dict[str, Tensor]) -> None:
         results = ((node, node.values[-1]) for node in trial.nodes if node.values)
         origins = (describe(node, out, "gave") for node, out in results if not is_finite(out))
         raise GradcheckError(
-            f"Nothing was checked: {name} is {'NaN' if np.isnan(value) else value}. Choose inputs for which the "
-            f"function is finite.\n{next(origins, '')}".strip(),
+            f"Nothing was checked: {name} is {'NaN' if np.isnan(value) else value}. Choose "
+            f"inputs for which the function is finite.\n{next(origins, '')}".strip(),
             inconclusive=True,
         )
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine import Array, Node, backpropagate, history
+from ..ops.traced import recast
 from ..tensors import Tensor
 from ..tensors.base import new
 from .passes import grad
@@ -81,7 +82,8 @@ class Trial:
         leaf._array = widened(array)
         leaf._array += shift.reshape(array.shape)
         try:
-            return self.function()
+            # An output may be the leaf itself, which is about to get its own array back.
+            return {name: recast(Tensor, each) for name, each in self.function().items()}
         finally:
             leaf._array = array
 

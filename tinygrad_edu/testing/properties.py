@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import random
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +36,8 @@ def check_gradients(
     Inputs that allow no verdict, such as those at a kink, are skipped. `order=2` checks second
     derivatives too, and further options go to `gradcheck`.
     """
+    from random import Random
+
     hypothesis = load_hypothesis()
     st = hypothesis.strategies
     check = choice("order", order, {1: gradcheck, 2: gradgradcheck})
@@ -63,7 +64,7 @@ def check_gradients(
     )
     drawn = st.tuples(*strategies).map(spread) if strategies else guessed_inputs(fn)
     try:
-        smallest = hypothesis.find(drawn, fails, settings=settings, random=random.Random(seed))
+        smallest = hypothesis.find(drawn, fails, settings=settings, random=Random(seed))
     except (hypothesis.errors.NoSuchExample, hypothesis.errors.Unsatisfiable):
         if passed:
             return passed

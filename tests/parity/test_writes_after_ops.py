@@ -1,0 +1,43 @@
+"""Wherever PyTorch accepts a write between an op and its backward, so do we, with its numbers."""
+
+import numpy as np
+import pytest
+import torch
+
+import tinygrad_edu as tg
+from tests.ops.records import RECORDS, leaves
+
+PUBLIC = {name: record for name, record in RECORDS.items() if record.public}
+# The rules need these inputs. PyTorch happens to have copied them, to broadcast their batches.
+COPIED_BY_CHANCE = {("matmul vector batch", 1), ("matmul batches", 0), ("matmul batches", 1)}
+
+
+def outcome(lib, record, written):
+    """The result and the gradients after a write to the result or to one input; None if refused."""
+    originals = leaves(lib, record.arrays((2, 3, 4)))
+    inputs = [each.clone() for each in originals]  # a leaf itself could not be written to
+    result = record.call(lib, *inputs)
+    weights = np.cos(1 + np.arange(result.numel())).reshape(result.shape)
+    try:
+        if written is not None:
+            target = [*inputs, result][written]
+            target.add_(1) if target.is_floating_point() else target.zero_()
+        (result * lib.tensor(weights)).sum().backward()
+    except RuntimeError:
+        return None
+    return [result.tolist(), *(each.grad.tolist() for each in originals if each.requires_grad)]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_writes_that_pytorch_accepts(name):
+    record = PUBLIC[name]
+    for written in None, -1, *range(len(record.shapes.split(","))):
+        expected = outcome(torch, record, written)
+        assert expected is not None or written is not None
+        if (name, written) in COPIED_BY_CHANCE:
+            assert outcome(tg, record, written) is None
+        elif expected is not None:
+            actual = outcome(tg, record, written)
+            assert actual is not None, f"a write to [*inputs, result][{written}] is refused"
+            for ours, theirs in zip(actual, expected, strict=True):
+                np.testing.assert_allclose(ours, theirs, 1e-9, 1e-12, err_msg=f"{written=}")

@@ -1,0 +1,99 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import find, given
+from hypothesis import strategies as st
+
+import tinygrad_edu as tg
+from tinygrad_edu.autograd import GradcheckError
+from tinygrad_edu.testing import broadcastable_pairs, check_gradients, matmul_pairs, shapes, tensors
+
+
+@given(tensors(shapes(min_dims=2, max_dims=2, min_side=0), min_value=1e-6, max_value=2e-6))
+def test_tensors_keep_to_their_bounds(x):
+    assert x.ndim == 2 and x.dtype == tg.float64 and x.requires_grad and x.is_leaf
+    assert ((x >= 1e-6) & (x <= 2e-6)).all()
+
+
+@given(tensors(3, dtype=tg.uint8, max_value=4), tensors((2,), dtype=tg.bool), tensors(min_value=9))
+def test_other_dtypes_and_one_sided_bounds(labels, mask, large):
+    assert labels.shape == (3,) and labels.max() <= 4 and not labels.requires_grad
+    assert mask.dtype == tg.bool and large.min() >= 9
+
+
+@given(broadcastable_pairs(), matmul_pairs(dtype=tg.float32))
+def test_pairs_fit(summands, factors):
+    assert tg.add(*summands).requires_grad and tg.matmul(*factors).dtype == tg.float32
+
+
+def test_every_kind_of_input_turns_up():
+    assert find(tensors(), lambda x: not x.is_contiguous()).numel() <= 4
+    assert find(tensors(), lambda x: x.ndim == 0).item() == 0
+    assert find(broadcastable_pairs(), lambda pair: pair[0].shape != pair[1].shape)
+    assert find(matmul_pairs(), lambda pair: (pair[0].ndim, pair[1].ndim) == (1, 3))
+
+
+@pytest.mark.parametrize("options", [{"min_value": 2, "max_value": 1}, {"layouts": ("diagonal",)}])
+def test_impossible_strategies_are_refused(options):
+    with pytest.raises(tg.InputError):
+        tensors(**options)
+
+
+@pytest.mark.parametrize("function", [tg.relu, tg.log, tg.asin, tg.pow, tg.matmul, tg.nn.Tanh()])
+def test_without_strategies_it_finds_inputs_that_fit(function):
+    assert check_gradients(function, max_examples=10) == 10
+
+
+def test_settings_come_from_strategies_too():
+    matrices = tensors(shapes(min_dims=2, max_dims=2))
+    assert check_gradients(tg.softmax, matrices, st.integers(0, 1), order=2, max_examples=5) == 5
+    assert check_gradients(tg.permute, matrices, st.just((1, 0)), max_examples=5) == 5
+
+
+@tg.op
+def leaky(x):
+    return np.maximum(x, x / 10)
+
+
+leaky.grad("x")(lambda grad, x: grad * (x > 0))
+
+
+@tg.op
+def same(x):
+    return x
+
+
+same.grad("x")(lambda grad, x: grad.ravel().reshape(x.shape, order="A" if x.flags.carray else "F"))
+
+
+@pytest.mark.parametrize("fn, strategy, size", [(leaky, tensors(), 1), (same, tensors((2, 2)), 4)])
+def test_a_failure_shrinks_and_can_be_replayed(fn, strategy, size):
+    with pytest.raises(GradcheckError) as first:
+        check_gradients(fn, strategy, rtol=0.01)
+    code = first.value.__notes__[-1].partition(":\n\n")[2]
+    with pytest.raises(GradcheckError) as again:
+        exec(code, namespace := {"tg": tg, "fn": fn})
+    assert str(again.value) == str(first.value)
+    assert namespace["inputs"][0].numel() == size and "rtol=0.01" in code
+
+
+def test_it_never_passes_with_nothing_checked():
+    with pytest.raises(GradcheckError, match=r"(?s)Nothing was checked.*log gave nan"):
+        check_gradients(tg.log, tensors((), max_value=-1), max_examples=2)
+    with pytest.raises(GradcheckError, match=r"(?s)Nothing was checked.*30"):
+        check_gradients(tg.nn.Linear(30, 1), max_examples=2)
+    with pytest.raises(tg.InputError, match="requires grad"):
+        check_gradients(tg.sin, tensors((), requires_grad=False))
+    with pytest.raises(TypeError, match="raise_exception"):
+        check_gradients(leaky, raise_exception=False)
+
+
+def test_hypothesis_is_needed_only_for_strategies():
+    script = """import sys; sys.modules["hypothesis"] = None
+from tinygrad_edu.testing import assert_close, tensors
+assert_close(1.0, 1.0)
+tensors()"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "line 4" in result.stderr and "tinygrad_edu[testing]" in result.stderr.splitlines()[-1]
