@@ -42,7 +42,7 @@ from .tensors.matrices import bmm, dot, einsum, matmul, mm, mv, outer, trace
 from .tensors.mistakes import MistakeWarning
 from .tensors.pieces import cat, chunk, hstack, meshgrid, split, stack, unbind, vstack
 from .tensors.pointwise import (
-    abs, acos, add, addcdiv, addcmul, asin, atan, atan2, ceil, clamp, cos, cosh, div, exp, expm1,
+    abs, acos, add, addcdiv, addcmul, asin, atan, atan2, ceil, clamp, cos, cosh, div, erf, exp, expm1,
     floor, floor_divide, lerp, log, log10, log1p, log2, masked_fill, maximum, minimum, mul, neg,
     pow, reciprocal, relu, remainder, round, rsqrt, sigmoid, sign, sin, sinh, sqrt, square, sub,
     tan, tanh, trunc,

@@ -37,10 +37,17 @@ ADAPTED = {
     "normal.number_mean": lambda std, mean, *args, **kwargs: tg.normal(mean, std, *args, **kwargs),
     "rand_like": tg.randn_like,  # the entry calls randn_like
     "einsum": lambda operands, equation: tg.einsum(equation, operands),
+    "nn.functional.embedding": lambda weight, indices, **kwargs: tg.nn.functional.embedding(
+        indices, weight, **kwargs
+    ),
     "where": tg.Tensor.where,
     "zero_": lambda x: x.clone().zero_(),
 }
-SHARED = [op for op in op_db if op.full_name in ADAPTED or find(op.name)]
+SHARED = [
+    op
+    for op in op_db
+    if (op.full_name in ADAPTED or find(op.name)) and op.supported_dtypes("cpu") & {*DTYPES}
+]
 
 
 def translate(value, leaves):

@@ -17,6 +17,8 @@ TABLE = """
     reshape View  flatten View  unflatten View  copy Clone  cast ToCopy  broadcast_to Expand
     concatenate Cat  chunk Split  clamp Clamp1  outer Mul  einsum View  movedim Permute
     squeeze_dim Squeeze1  tile Repeat  repeat_interleave View  norm LinalgVectorNorm  cross_entropy NllLoss
+    dropout Mul  dropout2d Mul  normalize Div  cosine_similarity Sum1  pad ConstantPadNd
+    l1_loss Mean  kl_div Mean  soft_cross_entropy Div1
 """
 SPELLINGS = dict(zip(TABLE.split()[::2], TABLE.split()[1::2]))
 PRODUCTS: dict[Any, str] = {(1, 1): "Dot", (2, 1): "Mv", (1, 2): "Squeeze4", (2, 2): "Mm"}

@@ -215,6 +215,7 @@ class Tensor(TensorBase):
     cos = pointwise.cos
     cosh = pointwise.cosh
     div = pointwise.div
+    erf = pointwise.erf
     exp = pointwise.exp
     expm1 = pointwise.expm1
     floor = pointwise.floor
