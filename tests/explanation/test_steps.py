@@ -58,6 +58,12 @@ def test_a_users_op_that_only_works_on_arrays_is_one_named_step():
     assert steps.endswith("[rule of cube, shape ()]\n    12")
 
 
+def test_a_long_rule_of_a_fused_op_is_one_named_step():
+    x = tg.randn(2, 3, 4, 4, requires_grad=True)
+    y = tg.nn.BatchNorm2d(3)(x)
+    assert "∂L/∂x = batch_norm_backward(∂L/∂y, " in tg.explain(y.sum()).steps()
+
+
 @pytest.mark.parametrize(
     ("array", "lines"),
     [

@@ -10,7 +10,7 @@ from .derivation import Derivation
 from .graph import Graph, kind
 from .text import grid, shorten
 
-LONGEST_FORMULA = 200
+LONGEST_FORMULA = 120
 MOST_OPERANDS = 3
 
 
@@ -74,7 +74,9 @@ class Story:
     def _backward_step(self, node: Node, position: int, use: int, uses: int) -> Step:
         graph, source = self.graph, node.inputs[position]
         name, slope = self.names[source], self.slope(source)
-        rule = shorten(self.derivation.rule_text(node, position), LONGEST_FORMULA)
+        rule = self.derivation.rule_text(node, position)
+        if len(rule) > LONGEST_FORMULA:  # as for a fused op, whose name says more
+            rule = f"{kind(node)}_backward({self.slope(node)}, …)"
         remarks = [f"rule of {kind(node)}, shape {source.shape}"]
         part = graph.parts.get((node, position))
         if part and part.shape is None:
