@@ -20,6 +20,10 @@ def test_compile_returns_its_argument():
     assert tg.compile(print) is tg.compile(mode="max-autotune")(print) is print
 
 
+def test_limits():
+    assert (tg.finfo().eps, tg.finfo(tg.half).min, tg.iinfo(tg.int8).max) == (2**-23, -65504, 127)
+
+
 def test_typed_constructors():
     assert repr(tg.FloatTensor([1, 2])) == "tensor([1., 2.])"
     assert (tg.IntTensor(2, 3).shape, tg.IntTensor(2, 3).dtype) == ((2, 3), tg.int32)

@@ -55,7 +55,7 @@ def test_each_pass_is_a_new_shuffle_of_everything():
     first, second = (tg.cat(list(loader)).tolist() for _ in range(2))
     assert first != second
     assert sorted(first) == sorted(second) == list(range(20))
-    assert (len(loader), len(DataLoader(range(20), 6, drop_last=True))) == (4, 3)
+    assert (len(iter(loader)), len(DataLoader(range(20), 6, drop_last=True))) == (4, 3)
 
 
 def test_a_stream():

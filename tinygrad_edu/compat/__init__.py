@@ -33,15 +33,17 @@ from .typed import (
     IntTensor,
     LongTensor,
     ShortTensor,
+    finfo,
+    iinfo,
 )
 
 # fmt: off
 __all__ = [
     "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "HalfTensor",
     "IntTensor", "LongTensor", "ShortTensor", "accelerator", "backends", "compile", "cuda",
-    "get_default_device", "linalg", "load_ipython_extension", "mps", "random", "set_default_device",
-    "set_float32_matmul_precision", "set_num_threads", "use_deterministic_algorithms", "version",
-    "xpu",
+    "finfo", "get_default_device", "iinfo", "linalg", "load_ipython_extension", "mps", "random",
+    "set_default_device", "set_float32_matmul_precision", "set_num_threads",
+    "use_deterministic_algorithms", "version", "xpu",
 ]
 # fmt: on
 

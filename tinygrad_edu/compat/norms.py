@@ -8,12 +8,9 @@ from ..tensors import Tensor, reductions
 from ..tensors.public import public
 
 
-@public
-def vector_norm(
-    input: Tensor, ord: float = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
-) -> Tensor:
-    """(Σ |x|^ord)^(1/ord) over the given dimensions, or over all."""
-    return reductions.norm(input, ord, dim, keepdim, dtype=dtype)
+def vector_norm(x: Tensor, ord: float = 2, *args: Any, **kwargs: Any) -> Tensor:
+    """(Σ |x|^ord)^(1/ord), with the `dim`, `keepdim` and `dtype` of the top-level `norm`."""
+    return reductions.norm(x, ord, *args, **kwargs)
 
 
 @public

@@ -1,6 +1,8 @@
-"""`FloatTensor` and its kin: PyTorch's older way to name a dtype."""
+"""`FloatTensor` and its kin, which are an older way to name a dtype, and the limits of dtypes."""
 
 from typing import Any
+
+import numpy as np
 
 from ..tensors import Tensor, dtypes
 
@@ -32,3 +34,17 @@ def typed(dtype: dtypes.dtype) -> Any:
 HalfTensor, FloatTensor, DoubleTensor = map(typed, (dtypes.float16, dtypes.float32, dtypes.float64))
 ShortTensor, IntTensor, LongTensor = map(typed, (dtypes.int16, dtypes.int32, dtypes.int64))
 BoolTensor, ByteTensor, CharTensor = map(typed, (dtypes.bool_, dtypes.uint8, dtypes.int8))
+
+
+class finfo:
+    """A float dtype's limits, as Python numbers, which never change a tensor's dtype."""
+
+    def __init__(self, type: dtypes.dtype | None = None) -> None:
+        limits = np.finfo(np.dtype(type or dtypes.get_default_dtype()))
+        self.bits, self.eps, self.tiny = limits.bits, float(limits.eps), float(limits.tiny)
+        self.min, self.max = float(limits.min), float(limits.max)
+
+
+def iinfo(type: dtypes.dtype) -> Any:
+    """An integer dtype's `bits`, `min` and `max`."""
+    return np.iinfo(np.dtype(type))

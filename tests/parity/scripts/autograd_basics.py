@@ -32,6 +32,7 @@ with torch.inference_mode():
 for result in (b[0], b[1:], w.T, b.view(3, 1), b.exp(), b / 2, 1 - b, b**2, b.relu(), b.max()):
     print(result)
 print(torch.cat([b, b]), b.softmax(0), b.norm(), b.clone(), b.double(), b.sigmoid().log())
+print(torch.linalg.vector_norm(w, 1, dim=0), torch.linalg.norm(w))
 
 v = torch.randn(3, requires_grad=True)
 doubled = v * 2

@@ -94,14 +94,27 @@ class DataLoader(Generic[Example]):
             draw_seed(self.generator)
         self._started = True
         if self._streaming:
-            return map(self.collate_fn, order)
+            return Pass(self, map(self.collate_fn, order))
         ahead = list(itertools.islice(order, self.num_workers * (self.prefetch_factor or 2)))
-        return map(self._load, itertools.chain(ahead, order))
+        return Pass(self, map(self._load, itertools.chain(ahead, order)))
 
     def _load(self, index: Any) -> Any:
         if self.batch_sampler is None:
             return self.collate_fn(self.dataset[index])
         return fetch(self.dataset, index, self.collate_fn)
+
+
+class Pass(Iterator[Any]):
+    """One pass through a loader, which knows its length, so that a progress bar can show it."""
+
+    def __init__(self, loader: DataLoader[Any], batches: Iterator[Any]) -> None:
+        self.loader, self.batches = loader, batches
+
+    def __next__(self) -> Any:
+        return next(self.batches)
+
+    def __len__(self) -> int:
+        return len(self.loader)
 
 
 def get_worker_info() -> None:
