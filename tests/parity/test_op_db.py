@@ -94,8 +94,22 @@ def assert_same(ours, theirs, what):
     )
 
 
+def differs_on_purpose(op, sample):
+    """Where PyTorch's own answer is off. docs/pytorch.md lists both."""
+    if "avg_pool" in op.name:  # it truncates the average of integers
+        return not sample.input.is_floating_point()
+    # One normalised element is constant, and PyTorch's slope of 0 has rounding noise of 2e-5.
+    return (
+        op.name.endswith("layer_norm")
+        and sample.input.shape == (1,)
+        and sample.input.dtype == torch.float32
+    )
+
+
 def compare(op, sample):
     """Whether we agree or refuse; None where PyTorch refuses. A difference fails the test."""
+    if differs_on_purpose(op, sample):
+        return "differs on purpose"
     leaves = []
     try:
         args, kwargs = translate(([sample.input, *sample.args], sample.kwargs), leaves)
@@ -162,4 +176,4 @@ def test_no_sample_differs_silently(position):
 def test_most_samples_agree():
     counts = sum(map(outcomes, range(len(SHARED))), collections.Counter())
     print(f"{len(SHARED)} ops: {dict(counts)}")
-    assert counts["agrees"] >= 0.8 * (counts["agrees"] + counts["refused"])
+    assert counts["agrees"] >= 0.8 * (counts.total() - counts[None])

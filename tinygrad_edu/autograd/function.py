@@ -226,7 +226,7 @@ class FunctionOp(Op):
         def _(gradients: list[Any], position: int) -> Array:
             return gradients[position]
 
-    def reads(self, edges: Iterable[Edge]) -> set[str]:
+    def reads(self, edges: Iterable[Edge], with_terms: bool = False) -> set[str]:
         return set()  # backward reads only what forward kept, and `Kept` watches that
 
 

@@ -41,7 +41,7 @@ def backpropagate(
         node = heappop(queue)[1]
         grad = pending.pop(node)
         if node.hooks and hooks:
-            grad = after_hooks(node, grad)
+            grad = after_hooks(node, grad, lift)
         if node.owner or (wanted and node in wanted):
             kept[node] = grad
         edges = node.edges
@@ -73,7 +73,7 @@ def backpropagate(
             if type(part) is Patch:
                 if total is None:
                     total = np.zeros(source.shape, source.dtype)
-                elif source not in owned:
+                elif source not in owned or type(total) is not np.ndarray:
                     total = np.array(total)
                 part.add_to(total)
                 owned.add(source)
@@ -89,13 +89,13 @@ def backpropagate(
             pending[source] = total
 
     for leaf, grad in pending.items():
-        kept[leaf] = after_hooks(leaf, grad) if leaf.hooks and hooks else grad
+        kept[leaf] = after_hooks(leaf, grad, lift) if leaf.hooks and hooks else grad
     return kept, visited
 
 
-def after_hooks(node: Node, grad: Array) -> Array:
+def after_hooks(node: Node, grad: Array, lift: object) -> Array:
     for hook in list((node.hooks or {}).values()):
-        grad = hook(grad)
+        grad = hook(grad, lift is not None)
     return grad
 
 

@@ -83,7 +83,11 @@ def rule(function: Function, op_name: str, input_name: str) -> Function:
     def call(*args: Any) -> Any:
         result = safe(*args)
         recording = isinstance(result, Value) and any(isinstance(arg, Value) for arg in args)
-        if recording or isinstance(result, Patch) or hasattr(result, "stand_in_for"):
+        if (
+            (recording and result._array.dtype.kind != "c")
+            or isinstance(result, Patch)
+            or hasattr(result, "stand_in_for")
+        ):
             return result
         return own_array(result, who)
 

@@ -55,7 +55,9 @@ class Switch:
             sent = None
             try:
                 while True:
-                    sent = yield self(generator.send)(sent)
+                    with set_grad_enabled(self.enabled):
+                        item = generator.send(sent)
+                    sent = yield item
             except StopIteration as end:
                 return end.value
 

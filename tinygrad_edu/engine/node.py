@@ -47,11 +47,14 @@ class Node:
         memory.in_graph = True
         self.time = tick()
         self.owner: Callable[[], Value | None] | None = None  # the tensor that keeps the gradient
-        self.hooks: dict[int, Callable[[Any], Any]] | None = None
+        self.hooks: dict[int, Callable[[Any, bool], Any]] | None = None
         self.label: str | None = None  # the function that the user called, if not the op itself
 
-    def saved_values(self, edges: Iterable[Edge]) -> list[Any]:
-        """The values of the forward pass, if all that these edges' rules read is still intact."""
+    def saved_values(self, edges: list[Edge], with_terms: bool = True) -> list[Any]:
+        """The values of the forward pass, if all that these edges' rules read is still intact.
+
+        Without the terms that forward has kept, what those were computed from must be intact too.
+        """
         assert self.op is not None
         names = [*map(self.op.parameter_at, range(len(self.inputs))), "out"]
         sources = [*self.inputs, self]
@@ -67,11 +70,13 @@ class Node:
                 "next. Only to differentiate one forward pass twice, pass retain_graph=True to "
                 "the first backward()."
             )
-        needed = self.op.reads(edges)
+        needed = self.op.reads(edges, with_terms)
+        tracked = {source for _, source in edges}
         for name, source, value in zip(names, sources, self.values):
             if isinstance(source, Node) and (
-                source.shape != value.shape
-                or (name in needed and source.changed_since(self.time, value))
+                source.changed_since(self.time, value)
+                if name in needed
+                else source in tracked and source.shape != value.shape
             ):
                 what = "result" if name == "out" else f"input '{name}'"
                 raise RuntimeError(

@@ -205,9 +205,10 @@ class Op:
                 values[position] = values[position].copy("K")
         return edges
 
-    def reads(self, edges: Iterable[Edge]) -> set[str]:
-        """The names of the values that these edges' rules read."""
-        return {name for position, _ in edges for name in self.rule_at(position).reads}
+    def reads(self, edges: Iterable[Edge], with_terms: bool = False) -> set[str]:
+        """The names of the values that these edges' rules read, given forward's terms or not."""
+        rules = [self.rule_at(position) for position, _ in edges]
+        return set().union(*[rule.still_reads if with_terms else rule.reads for rule in rules])
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         try:

@@ -25,11 +25,15 @@ class Rule:
             raise TypeError(f"A rule of {op.name} must name its parameters plainly, without *.")
         self.names = list(parameters)
         self.reads: set[str] = set()  # the values that must not change before it runs
+        self.still_reads: set[str] = set()  # of those, what forward's own terms do not cover
         for name in self.names:
             if name in op.slots:
                 self.reads.add(name)
+                self.still_reads.add(name)
             elif name in op.terms:
                 self.reads |= op.terms[name].reads
+                if name not in op.forward_terms:
+                    self.still_reads |= op.terms[name].still_reads
             elif name != "position" and name.removesuffix("_shape") not in op.slots:
                 raise TypeError(
                     f"A rule of {op.name} asks for '{name}', which {op.name} does not have. It "

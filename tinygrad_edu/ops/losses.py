@@ -35,19 +35,24 @@ def _(grad: Array, y: Array, target: Array, reduction: str) -> Array:
 
 
 @op
-def l1_loss(y: Array, target: Array, reduction: str) -> Array:
+def l1_loss(y: Array, target: Array, reduction: str, *, error: Array) -> Array:
     """|y − t|"""
-    return reduced(np.abs(y - target), reduction)
+    return reduced(np.abs(error), reduction)
+
+
+@l1_loss.term
+def error(y: Array, target: Array) -> Array:
+    return y - target
 
 
 @l1_loss.grad("y")
-def _(grad: Array, y: Array, target: Array, reduction: str) -> Array:
-    return each(grad, y.size, reduction) * np.sign(y - target)
+def _(grad: Array, error: Array, reduction: str) -> Array:
+    return each(grad, error.size, reduction) * np.sign(error)
 
 
 @l1_loss.grad("target")
-def _(grad: Array, y: Array, target: Array, reduction: str) -> Array:
-    return each(grad, y.size, reduction) * np.sign(target - y)
+def _(grad: Array, error: Array, reduction: str) -> Array:
+    return -each(grad, error.size, reduction) * np.sign(error)
 
 
 @op

@@ -143,14 +143,14 @@ DIFFERENTIABLE: dict[Any, Function] = {
     np.hypot: lambda a, b: ops.root(ops.add(ops.square(a), ops.square(b)), 2),
     np.where: lambda condition, a, b: ops.where(np.asarray(plain(condition), bool), a, b),
     np.outer: lambda a, b: ops.multiply(ops.reshape(a, (-1, 1)), ops.reshape(b, (1, -1))),
-    np.trace: lambda x: ops.einsum("ii->", x),
+    np.trace: lambda x: ops.sum(rearranging(np.diagonal)(x), (x.ndim - 2,), False),
     np.tril: lambda x, k=0: ops.masked(x, np.tri(x.shape[-2], x.shape[-1], k, bool)),
     np.triu: lambda x, k=0: ops.masked(x, ~np.tri(x.shape[-2], x.shape[-1], k - 1, bool)),
     np.concatenate: lambda arrays, axis=0: ops.concatenate(
-        normalize_axis_index(axis, arrays[0].ndim), *arrays
+        normalize_axis_index(axis, np.ndim(arrays[0])), *arrays
     ),
     np.stack: lambda arrays, axis=0: ops.stack(
-        normalize_axis_index(axis, arrays[0].ndim + 1), *arrays
+        normalize_axis_index(axis, np.ndim(arrays[0]) + 1), *arrays
     ),
 }
 

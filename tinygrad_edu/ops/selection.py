@@ -81,7 +81,7 @@ def clip(x: Array, low: Array, high: Array) -> Array:
 
 @clip.grad("x")
 def _(grad: Array, x: Array, low: Array, high: Array) -> Array:
-    return masked(grad, (x >= low) & (x <= high))
+    return masked(grad, (x >= low) & (x <= high) & (low < high))
 
 
 @clip.grad("low")

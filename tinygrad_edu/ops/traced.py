@@ -130,7 +130,7 @@ def recast(cls: type[Any], value: Array) -> Any:
 
 def lift(node: Node, edges: list[Edge], grad: Array) -> list[Any]:
     """A node's values, joined to the graph, so that its rules can be differentiated in turn."""
-    values = list(node.saved_values(edges))
+    values = list(node.saved_values(edges, with_terms=False))
     tracked = dict(node.edges)
     for position, source in enumerate(node.inputs):
         if position in tracked:

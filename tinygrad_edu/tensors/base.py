@@ -232,11 +232,13 @@ class TensorBase(Value):
                 self._rewrite(ops.broadcast_to, [base, self._array.shape])
 
     def __copy__(self) -> Self:
+        grad_mode.cuts += self._tracked
         return wrap(type(self), self._array, self._memory).requires_grad_(self.requires_grad)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if not self.is_leaf:
             raise InputError("deepcopy would cut this result off from its graph; clone() it.")
+        grad_mode.cuts += self._tracked
         twin = memo[id(self)] = rebuild(type(self), self._array, self._tracked)
         vars(twin).update(copy.deepcopy(self._attributes(), memo))
         if type(self) is self._result_class:  # a copied Parameter starts with no gradient

@@ -174,8 +174,7 @@ class RemovableHandle:
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook(grad)` when this tensor's gradient is complete. What it returns replaces that."""
 
-    def on_gradient(gradient: Array) -> Array:
-        recording = isinstance(gradient, Value)
+    def on_gradient(gradient: Array, recording: bool) -> Array:
         given = own_tensor(gradient, {id(gradient)})
         with enable_grad() if recording else no_grad():
             result = hook(given)
