@@ -113,6 +113,7 @@ CASES = [
     "-(b * a.softmax(1).log())",
     "F.embedding(tg.tensor([LABELS, LABELS]), a) * b",
     "F.layer_norm(a, (4,), b[0], b[1]) * b",
+    "F.batch_norm(a, None, None, b[0], b[1], training=True) * b",
     "F.scaled_dot_product_attention(a[None], b[None], (a * b)[None], is_causal=True)",
     "F.dropout(a * b, 0.5)",
     "F.gelu(a, approximate='tanh') + F.softplus(b) + F.leaky_relu(a) + F.elu(b) + F.silu(a)",
@@ -292,6 +293,14 @@ def with_rule(rule, forward=lambda x: 2 * x):
 def test_code_that_needs_numbers_is_refused(op):
     explanation = tg.explain(op(tg.ones(3, requires_grad=True)).sum())
     with pytest.raises(tg.InputError, match=r"cannot be written as plain NumPy: <lambda>"):
+        explanation.numpy_source()
+
+
+def test_a_fused_op_that_needs_arrays_is_refused():
+    x = tg.ones(1, 1, 4, 4, requires_grad=True)
+    explanation = tg.explain(F.max_pool2d(x, 2).sum())
+    assert explanation.formulas().startswith("∂L/∂x = max_pool_backward(")
+    with pytest.raises(tg.InputError, match="max_pool only works on arrays"):
         explanation.numpy_source()
 
 

@@ -22,11 +22,13 @@ class Expression:
     `kind` is the name of a NumPy function, of one of the ops in `symbols.PRIMITIVES`, or:
 
     input                       a value that is given
-    full(number)                a constant
+    full(number)                one number, repeated
+    array(numbers)              a constant that an op or a rule holds
     scale(number, x)            a multiple
     op(op, *arguments)          an op, shown by name
     step(title, *arguments)     something that only works on arrays
-    reads_as(shown, exact)      the same value as a teacher writes it, and as it is computed
+    reads_as(shown, exact)      the same value as a teacher writes it, and as it is computed,
+                                then any floors that the teacher leaves out
     """
 
     __slots__ = ("args", "dtype", "kind", "opaque", "parts", "serial", "shape", "size", "table")
@@ -57,7 +59,7 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     """Apply a function to everything in nested tuples and lists."""
     if isinstance(value, tuple | list):
         items = [mapped(function, item) for item in value]
-        return type(value)(items) if type(value) in (list, Keyword) else tuple(items)
+        return getattr(value, "_make", type(value))(items)  # a named tuple is built by _make
     return function(value)
 
 

@@ -173,6 +173,11 @@ class Unicode(Printer):
         before, after = self.roles[name.role].split("%s")
         return before.replace("{loss}", self.loss) + self.identifier(name.text) + after
 
+    def setting(self, value: Any) -> str:
+        # The fields of a record, such as a convolution's strides, would bury the maths.
+        is_records = isinstance(value, tuple) and value and hasattr(value[0], "_fields")
+        return self.word("...") if is_records else super().setting(value)
+
     def constant(self, value: Any) -> str:
         if isinstance(value, int | float) and not isinstance(value, bool):
             size = self.infinity if math.isinf(value) else self.number(abs(value))

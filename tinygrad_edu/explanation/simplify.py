@@ -33,36 +33,39 @@ def simplified(function: Callable[..., Any], *args: Any) -> Any:
     if function is np.where or (isinstance(function, np.ufunc) and not function.signature):
         return elementwise(function, args)
     whole, x = call(function, *args), args[0]
-    if (
-        function is np.matmul
-        and is_vector_of_ones(args[1])
-        and whole.parts[0] is x
-        and whole.dtype == x.dtype
-    ):
-        return simplified(np.sum, x, (len(x.shape) - 1,))  # rules write it so for speed
-    inner, same_shape = kind_of(x), whole.shape == getattr(x, "shape", None)
-    if whole.kind in ("reshape", "spread", "cast") and same_shape and whole.dtype == x.dtype:
-        return x
-    if whole.kind in ("reshape", "spread", "transpose", "index") and inner == "full":
-        return full(x.args[0], whole.shape, x)
-    if whole.kind in ("cast", "sum") and inner == "full" and whole.dtype.kind == "f":
-        copies = math.prod(x.shape) // max(math.prod(whole.shape), 1)
-        return full(x.args[0] * copies, whole.shape, whole)
-    if whole.kind in ("reshape", "spread") and inner == whole.kind:
-        return simplified(function, x.args[0], whole.shape)
-    adds_an_axis = whole.kind == "index" and key_of(args[1:]) == key_of((ALL, None))
-    if (whole.kind == "reshape" or adds_an_axis) and inner == "sum" and len(x.args) == 2:
-        kept = call(np.sum, *x.args[:2], Keyword(("keepdims", True)))
-        return kept if kept.shape == whole.shape else whole
-    if whole.kind in ("reshape", "index") and x.shape == () and set(whole.shape) == {1}:
-        return simplified(ops.spread, x, whole.shape) if whole.parts == [x] else whole
-    if whole.kind in ("sum", "reshape") and inner == "scale" and whole.dtype == x.dtype:
-        return scaled(x.args[0], simplified(function, x.args[1], *args[1:]))
-    if whole.kind == "transpose":
-        if inner == "transpose":
+    if type(x) is not Expression:
+        return whole
+    same_dtype = whole.dtype == x.dtype
+    match whole.kind, kind_of(x):
+        case "reshape" | "spread" | "cast", _ if whole.shape == x.shape and same_dtype:
+            return x
+        case "reshape" | "spread" | "transpose" | "index", "full":
+            return full(x.args[0], whole.shape, x)
+        case "cast" | "sum", "full" if whole.dtype.kind == "f":
+            copies = math.prod(x.shape) // max(math.prod(whole.shape), 1)
+            return full(x.args[0] * copies, whole.shape, whole)
+        case ("reshape", "reshape") | ("spread", "spread"):
+            return simplified(function, x.args[0], whole.shape)
+        case "transpose", "transpose":
             return simplified(function, x.args[0], tuple(x.args[1][axis] for axis in args[1]))
-        return x if list(args[1]) == sorted(args[1]) else whole
+        case "transpose", _ if list(args[1]) == sorted(args[1]):
+            return x
+        case "sum" | "reshape", "scale" if same_dtype:
+            return scaled(x.args[0], simplified(function, x.args[1], *args[1:]))
+        case "reshape" | "index", "sum" if len(x.args) == 2 and keeps_order(whole):
+            kept = call(np.sum, *x.args, Keyword(("keepdims", True)))
+            return kept if kept.shape == whole.shape else whole
+        case "reshape" | "index", _ if x.shape == () and keeps_order(whole):
+            return simplified(ops.spread, x, whole.shape)
+        case "matmul", _ if is_vector_of_ones(args[1]) and same_dtype:  # a rule's fast way to sum
+            return simplified(np.sum, x, (len(x.shape) - 1,))
     return whole
+
+
+def keeps_order(x: Expression) -> bool:
+    """Whether a reshape or an index leaves all the elements, in their order."""
+    whole_axes = {key_of(entry) for entry in (None, ..., ALL)}
+    return x.kind == "reshape" or whole_axes.issuperset(map(key_of, x.args[1:]))
 
 
 def is_vector_of_ones(x: Any) -> bool:
@@ -203,16 +206,10 @@ def cancelled(product: Expression) -> Any:
     result = collected(terms, product)
     if result.size <= LONGEST_CANCELLED and not divisors_in(result, []):
         result = min(result, collected(multiplied_out(result, []), product), key=lambda x: x.size)
-    if result.size >= product.size or (result.shape, result.dtype) != (
-        product.shape,
-        product.dtype,
-    ):
+    shape, dtype = product.shape, product.dtype
+    if result.size >= product.size or (result.shape, result.dtype) != (shape, dtype):
         return product
-    return (
-        make("reads_as", (result, product, *floors), result.shape, result.dtype)
-        if floors
-        else result
-    )
+    return make("reads_as", (result, product, *floors), shape, dtype) if floors else result
 
 
 def factors_of(divisor: Expression, floors: list[Expression]) -> list[Expression]:
