@@ -26,7 +26,7 @@ from .tensors.comparisons import (
 )
 from .tensors.conversion import is_tensor, numel
 from .tensors.creation import (
-    arange, eye, full, full_like, linspace, ones, ones_like, tensor, zeros, zeros_like,
+    arange, eye, full, full_like, linspace, logspace, ones, ones_like, tensor, zeros, zeros_like,
 )
 from .tensors.dtypes import (
     Size, device, dtype, float16, float32, float64, get_default_dtype, int16, int32, int64, int8,
@@ -38,14 +38,14 @@ from .tensors.generator import (
 from .tensors.indexing import (
     gather, index_select, masked_select, nonzero, scatter, scatter_add, where,
 )
-from .tensors.matrices import bmm, dot, einsum, matmul, mm, mv, outer, trace
+from .tensors.matrices import addmm, bmm, dot, einsum, matmul, mm, mv, outer, trace
 from .tensors.mistakes import MistakeWarning
 from .tensors.pieces import cat, chunk, hstack, meshgrid, split, stack, unbind, vstack
 from .tensors.pointwise import (
-    abs, acos, add, addcdiv, addcmul, asin, atan, atan2, ceil, clamp, cos, cosh, div, erf, exp, expm1,
-    floor, floor_divide, lerp, log, log10, log1p, log2, masked_fill, maximum, minimum, mul, neg,
-    pow, reciprocal, relu, remainder, round, rsqrt, sigmoid, sign, sin, sinh, sqrt, square, sub,
-    tan, tanh, trunc,
+    abs, acos, add, addcdiv, addcmul, asin, atan, atan2, ceil, clamp, clamp_max, clamp_min, cos,
+    cosh, div, erf, exp, expm1, floor, floor_divide, lerp, log, log10, log1p, log2, masked_fill,
+    maximum, minimum, mul, nan_to_num, neg, pow, reciprocal, relu, remainder, round, rsqrt, sigmoid,
+    sign, sin, sinh, sqrt, square, sub, tan, tanh, trunc,
 )
 from .tensors.printing import set_printoptions
 from .tensors.random import (
@@ -56,10 +56,10 @@ from .tensors.reductions import (
     softmax, std, sum, var,
 )
 from .tensors.shapes import (
-    clone, diag, flatten, flip, movedim, permute, repeat_interleave, reshape, roll, squeeze, t,
-    tile, transpose, tril, triu, unflatten, unsqueeze,
+    clone, diag, diagonal, flatten, flip, movedim, narrow, permute, repeat_interleave, reshape,
+    roll, squeeze, t, tile, transpose, tril, triu, unflatten, unsqueeze,
 )
-from .tensors.sorting import argmax, argmin, argsort, bincount, max, min, sort, topk, unique
+from .tensors.sorting import argmax, argmin, argsort, bincount, max, median, min, sort, topk, unique
 from .tensors.dtypes import bool_ as bool
 # fmt: on
 
@@ -70,3 +70,4 @@ half, float, double, short, int, long = float16, float32, float64, int16, int32,
 clip, concat, concatenate, swapaxes = clamp, cat, cat, transpose
 multiply, divide, subtract = mul, div, sub
 empty, empty_like = zeros, zeros_like
+is_floating_point, true_divide = Tensor.is_floating_point, div

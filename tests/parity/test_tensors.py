@@ -103,6 +103,7 @@ IDIOMS = """
     copy.deepcopy(m.requires_grad_()); pickle.loads(pickle.dumps([m, m.dtype, m.shape])); round(m[0, 1].item())
     lib.unique(lib.tensor([2, 1, 2]), return_counts=True); lib.meshgrid(m[0], m[:, 0], indexing="xy")
     lib.device("cuda:0"); lib.device("cpu").type; f"{m.device} {m.dtype} {m.shape}"; lib.is_tensor(m)
+    m.new(1, 2).zero_(); m.long().new([1]); m.clone().resize_(3, 2); m.median(1); m.clamp_min(2)
     m[:, lib.tensor(1) :]; m[[0, 1], [1, 2]]; m[range(2), lib.tensor([1, 2])]; m[m[:, 0] > 1]; m[[]]
 """
 

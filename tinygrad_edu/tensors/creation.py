@@ -121,6 +121,15 @@ def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Te
     return finish(np.linspace(number(start), number(end), steps).astype(dtype), options)
 
 
+def logspace(
+    start: Any, end: Any, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """`base` to the power of so many evenly spaced values."""
+    if (dtype := dtype_for(options)).kind != "f":
+        raise InputError(f"logspace gives fractions, which {dtype} cannot hold.")
+    return finish(np.logspace(float(start), float(end), steps, base=base, dtype=dtype), options)
+
+
 def from_sizes_or_data(args: tuple[Any, ...], dtype: Any) -> Tensor:
     """What `Tensor(2, 3)`, `Tensor([1, 2])` and `LongTensor(...)` mean."""
     if all(isinstance(arg, int | np.integer) for arg in args):

@@ -48,6 +48,13 @@ def dtype_of(description: Any) -> dtype:
     return found
 
 
+def dtype_range(dtype: np.dtype[Any]) -> tuple[int, int]:
+    """The least and the greatest of the consecutive whole numbers that a dtype holds."""
+    if dtype.kind == "f":
+        return -(2 ** (np.finfo(dtype).nmant + 1)), 2 ** (np.finfo(dtype).nmant + 1)
+    return (False, True) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
 def get_default_dtype() -> dtype:
     """The dtype that Python floats get: float32, unless it was changed."""
     return _default

@@ -43,6 +43,12 @@ def mm(input: Tensor, mat2: Operand) -> Tensor:
 
 
 @public
+def addmm(input: Tensor, mat1: Tensor, mat2: Tensor) -> Tensor:
+    """input + mat1 mat2"""
+    return input + mm(mat1, mat2)
+
+
+@public
 def mv(input: Tensor, vec: Operand) -> Tensor:
     """A matrix times a vector."""
     return with_dimensions("mv", input, vec, (2, 1))

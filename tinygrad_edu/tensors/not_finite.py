@@ -63,7 +63,11 @@ def forward_cause(node: Node) -> str:
             return f"{describe(node, node.values[-1], 'gave')} {advice(node)}"
         if not suspects[0].op:
             owner = suspects[0].owner and suspects[0].owner()
-            fix = TOO_LARGE if owner and owner._tracked else "Check the data with isfinite()."
+            fix = (
+                TOO_LARGE
+                if owner is not None and owner._tracked
+                else "Check the data with isfinite()."
+            )
             return f"an input of {node.op.name}, of shape {suspects[0].shape}, already was. {fix}"
         node = suspects[0]
     return "it was so before any recorded op."

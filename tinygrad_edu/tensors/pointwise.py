@@ -13,7 +13,7 @@ from .. import ops
 from ..engine import InputError, Op
 from .arguments import Operand, choice, floating, pair, promote
 from .base import TensorBase, as_tensor, converted, new
-from .dtypes import bool_
+from .dtypes import bool_, dtype_range
 from .public import public
 
 if TYPE_CHECKING:
@@ -204,8 +204,27 @@ def clamp(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
     x, low, high = promote(input, min, max)
     lowest, highest = -math.inf, math.inf
     if isinstance(x, TensorBase) and not x.dtype.is_floating_point:
-        lowest, highest = np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+        lowest, highest = dtype_range(x._array.dtype)
     return ops.clip(x, lowest if low is None else low, highest if high is None else high)
+
+
+def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    """Each element, raised to at least `min`."""
+    return clamp(input, min)
+
+
+def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    """Each element, lowered to at most `max`."""
+    return clamp(input, None, max)
+
+
+@public
+def nan_to_num(
+    input: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """With NaN and the infinities replaced; by default, with 0 and the largest finite numbers."""
+    finite = np.nan_to_num(input._array, nan=nan or 0.0, posinf=posinf, neginf=neginf)
+    return ops.where(input.isfinite(), input, new(finite))
 
 
 @public

@@ -12,6 +12,7 @@ from ..engine import InputError, quietly
 from .arguments import Operand
 from .base import TensorBase, as_tensor, new
 from .creation import Options, dtype_for, finish, shape_from
+from .dtypes import dtype_range
 from .generator import Generator, default_generator
 from .public import public
 from .shapes import in_pytorchs_order
@@ -188,10 +189,7 @@ def bernoulli_(self: Tensor, p: Operand = 0.5, *, generator: Source = None) -> T
 def random_(self: Tensor, low: Any = None, to: Any = None, *, generator: Source = None) -> Tensor:
     """Fill with whole numbers from `low` to `to` − 1, or else from 0 up to the dtype's limit."""
     dtype, source = self._array.dtype, generator or default_generator
-    if dtype.kind == "f":
-        least, most = -(2 ** (np.finfo(dtype).nmant + 1)), 2 ** (np.finfo(dtype).nmant + 1)
-    else:
-        least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    least, most = dtype_range(dtype)
     if low is None and to is None:
         return fill(self, source.words(self.numel(), wide=dtype.itemsize == 8) % (most + 1))
     low, to = (0, int(low)) if to is None else (int(low or 0), int(to))

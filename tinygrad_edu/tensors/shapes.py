@@ -103,6 +103,16 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 @public
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """A view of `length` slices along a dimension, from `start`."""
+    size = input.size(dim)
+    first = int(start + size if start < 0 else start)
+    if not 0 <= first <= first + length <= size:
+        raise InputError(f"{length} slices from {start} do not fit in a dimension of {size}.")
+    return input[(slice(None),) * axis_of(dim, input.ndim) + (slice(first, first + length),)]
+
+
+@public
 def permute(input: Tensor, *order: Sizes, dims: Sizes | None = None) -> Tensor:
     """The dimensions in another order."""
     return ops.transpose(input, tuple([axis_of(d, input.ndim) for d in integers(order, dims)]))
@@ -201,6 +211,14 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """The diagonal of a matrix, or the matrix that has a vector on its diagonal."""
     return numpy_like(np.diag, input, diagonal)
+
+
+@public
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """The diagonal across two dimensions, as a last one. It is a copy, so it is read-only."""
+    result = numpy_like(np.diagonal, input, offset, dim1, dim2)
+    result._array.flags.writeable = False
+    return result
 
 
 def matrix(input: Tensor) -> Tensor:

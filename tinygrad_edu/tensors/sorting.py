@@ -33,7 +33,7 @@ class Ranked(NamedTuple):
         return named, (type(self).__name__, *self)
 
 
-KINDS = {name: type(name, (Ranked,), {}) for name in ("max", "min", "sort", "topk")}
+KINDS = {name: type(name, (Ranked,), {}) for name in ("max", "min", "median", "sort", "topk")}
 
 
 def named(name: str, values: Tensor, indices: Tensor) -> Ranked:
@@ -125,6 +125,20 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     if not 0 <= k <= positions.shape[dim]:
         raise InputError(f"topk cannot pick {k} out of {positions.shape[dim]} elements.")
     return ranked("topk", input, dim, positions.take(range(k), dim), True)
+
+
+@public
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The middle element, or the lower of two; along `dim`, the values and their indices."""
+    x, axis = (input.flatten(), 0) if dim is None else (input, dim)
+    positions = order(x, axis, False)
+    middle = positions.take([(positions.shape[axis] - 1) // 2], axis)
+    nans = np.isnan(np.atleast_1d(x._array))
+    middle = np.where(nans.any(axis, keepdims=True), nans.argmax(axis, keepdims=True), middle)
+    found = ranked("median", x, axis, middle, keepdim)
+    if dim is not None:
+        return found
+    return amax(x[x.isnan() | (x == found.values)])  # equal elements share the gradient
 
 
 @public

@@ -18,7 +18,9 @@ TABLE = """
     concatenate Cat  chunk Split  clamp Clamp1  outer Mul  einsum View  movedim Permute
     squeeze_dim Squeeze1  tile Repeat  repeat_interleave View  norm LinalgVectorNorm  cross_entropy NllLoss
     dropout Mul  dropout2d Mul  normalize Div  cosine_similarity Sum1  pad ConstantPadNd
-    l1_loss Mean  kl_div Mean  soft_cross_entropy Div1
+    l1_loss Mean  kl_div Mean  soft_cross_entropy Div1  layer_norm NativeLayerNorm
+    batch_norm NativeBatchNorm  adaptive_avg_pool2d AdaptiveAvgPool2D  recurrence Stack
+    narrow Slice
 """
 SPELLINGS = dict(zip(TABLE.split()[::2], TABLE.split()[1::2]))
 PRODUCTS: dict[Any, str] = {(1, 1): "Dot", (2, 1): "Mv", (1, 2): "Squeeze4", (2, 2): "Mm"}
@@ -58,6 +60,10 @@ def variant(name: str, node: Node) -> str | None:
             return f"{name.title()}imum" if len(ranks) == 2 else f"{name.title()}1"
         case "reshape" if first.memory is not node.memory:
             return "UnsafeView"
+        case "max_pool" | "avg_pool" if len(node.shape) == 3:
+            return "Squeeze1"
+        case "max_pool" | "avg_pool":
+            return "MaxPool2DWithIndices" if name == "max_pool" else "AvgPool2D"
         case "matmul":
             return PRODUCTS.get(ranks, "UnsafeView")
         case "linear" if len(ranks) == 3:

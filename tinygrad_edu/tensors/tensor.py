@@ -177,6 +177,10 @@ class Tensor(TensorBase):
         """The address of the first element."""
         return self._array.ctypes.data
 
+    def new(self, *args: Any) -> Tensor:
+        """`Tensor(*args)`, in this tensor's dtype."""
+        return creation.from_sizes_or_data(args, self.dtype)
+
     def cpu(self) -> Tensor:
         """The tensor itself, since there is no other device."""
         return self
@@ -212,6 +216,8 @@ class Tensor(TensorBase):
     atan2 = pointwise.atan2
     ceil = pointwise.ceil
     clamp = pointwise.clamp
+    clamp_max = pointwise.clamp_max
+    clamp_min = pointwise.clamp_min
     cos = pointwise.cos
     cosh = pointwise.cosh
     div = pointwise.div
@@ -228,6 +234,7 @@ class Tensor(TensorBase):
     maximum = pointwise.maximum
     minimum = pointwise.minimum
     mul = pointwise.mul
+    nan_to_num = pointwise.nan_to_num
     neg = pointwise.neg
     pow = pointwise.pow
     reciprocal = pointwise.reciprocal
@@ -285,6 +292,7 @@ class Tensor(TensorBase):
     argsort = sorting.argsort
     bincount = sorting.bincount
     max = sorting.max
+    median = sorting.median
     min = sorting.min
     sort = sorting.sort
     topk = sorting.topk
@@ -300,11 +308,13 @@ class Tensor(TensorBase):
     clone = shapes.clone
     contiguous = shapes.contiguous
     diag = shapes.diag
+    diagonal = shapes.diagonal
     expand = shapes.expand
     expand_as = shapes.expand_as
     flatten = shapes.flatten
     flip = shapes.flip
     movedim = shapes.movedim
+    narrow = shapes.narrow
     permute = shapes.permute
     repeat = shapes.repeat
     repeat_interleave = shapes.repeat_interleave
@@ -326,6 +336,7 @@ class Tensor(TensorBase):
     split = pieces.split
     unbind = pieces.unbind
 
+    addmm = matrices.addmm
     bmm = matrices.bmm
     dot = matrices.dot
     matmul = matrices.matmul
@@ -383,6 +394,7 @@ class Tensor(TensorBase):
     tanh_ = in_place(tanh)
     tril_ = in_place(tril)
     triu_ = in_place(triu)
+    resize_ = reshaping_in_place(view)  # to the same number of elements
     squeeze_ = reshaping_in_place(squeeze)
     t_ = reshaping_in_place(t)
     transpose_ = reshaping_in_place(transpose)

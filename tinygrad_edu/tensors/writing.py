@@ -24,7 +24,7 @@ def write(target: Tensor, value: Any, key: tuple[Any, ...] = (...,)) -> Tensor:
     if not target._array.flags.writeable:
         raise InputError(
             "This tensor cannot be changed in place: it comes from expand(), from a read-only "
-            "array, or from a view() that had to copy. Change a clone() of it."
+            "array, or from a diagonal() or view() that had to copy. Change a clone() of it."
         )
     plain_key = tuple([part._array if isinstance(part, Value) else part for part in key])
     try:
