@@ -73,3 +73,40 @@ def test_backpropagation(run):
     assert autograd == pytest.approx(by_hand, abs=1.5e-12)
     assert autograd[:4] == (0.067665970876, 0.949273974266, 0.969794543273, 0.054286695301)
     assert autograd[-4:] == (0.061720921015, 0.902283294956, 0.935475021099, 0.099053894331)
+
+
+def test_newton(run):
+    printed = run("newton", saves=["newton.png"])
+    (descent_steps, *descent_end), (newton_steps, *newton_end) = numbers(
+        r": # steps to \(#,#\)", printed
+    )
+    assert descent_end + newton_end == pytest.approx([1] * 4, abs=1e-3)
+    assert newton_steps < 10 < 1000 < descent_steps
+
+
+def test_custom_op(run):
+    wrong, corrected = run("custom_op").split("With the corrected rule")
+    assert "The rule for 'x' of swish" in wrong
+    assert re.findall(r"(\w+) passes: True", corrected) == ["gradcheck", "gradgradcheck"]
+
+
+def held_out_accuracy(printed):
+    [[percent]] = numbers("held-out images: #%", printed)
+    return percent
+
+
+def test_digits_mlp(run):
+    assert held_out_accuracy(run("digits_mlp", saves=["digits_mlp.png"])) >= 97
+
+
+def test_digits_cnn(run):
+    assert held_out_accuracy(run("digits_cnn", saves=["digits_cnn.png"])) >= 97
+
+
+def test_char_transformer(run):
+    printed = run("char_transformer", saves=["char_transformer.png"])
+    [[first, last]] = numbers(r"The loss went from # to #\. ", printed)
+    assert last < first / 5
+    known = set((EXAMPLES / "char_transformer.py").read_text(encoding="utf-8").split())
+    words = printed.split("it writes:")[1].split()
+    assert sum(word in known for word in words) > len(words) / 2 > 10

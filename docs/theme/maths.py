@@ -14,7 +14,8 @@ FUNCTION = re.compile(r"<mi>(log|exp|sinh?|cosh?|tanh?)</mi>")
 
 def rendered(formula):
     tag, latex = formula.groups()
-    mathml = convert(html.unescape(latex), display="block" if tag == "div" else "inline")
+    latex = html.unescape(latex).replace("{aligned}", "{align*}")  # the converter's name for it
+    mathml = convert(latex, display="block" if tag == "div" else "inline")
     if "\\" in mathml:  # an unknown command comes out as it went in
         logging.getLogger("mkdocs.hooks.maths").warning("Cannot render the formula %s", latex)
     mathml = FUNCTION.sub(r'<mo lspace="0.17em" rspace="0.17em">\1</mo>', mathml)
