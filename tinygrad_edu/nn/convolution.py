@@ -68,9 +68,9 @@ class Convolution(Module):
     def extra_repr(self) -> str:
         none, one = (0,) * self._axes, (1,) * self._axes
         usual = {"padding": none, "dilation": one, "output_padding": none, "groups": 1}
-        shown = [self.in_channels, self.out_channels]
-        shown += [f"kernel_size={self.kernel_size}", f"stride={self.stride}"]
-        return described(self, shown, usual) + (", bias=False" if self.bias is None else "")
+        window = f"kernel_size={self.kernel_size}, stride={self.stride}"
+        text = described(self, [self.in_channels, self.out_channels, window], usual)
+        return f"{text}, bias=False" if self.bias is None else text
 
 
 def draw_uniformly(layer: Module, fan_in: int) -> None:

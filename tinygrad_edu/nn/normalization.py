@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from ..engine import InputError, Shape
 from ..tensors import Tensor
 from ..tensors.arguments import integers
+from ..tensors.base import as_tensor
 from ..tensors.creation import ones, zeros
 from ..tensors.dtypes import check_device, int64
 from . import init
@@ -93,6 +94,7 @@ class BatchNorm(Normalization):
         super().reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
+        input = as_tensor(input)
         if input.ndim not in self._shapes:
             raise InputError(
                 f"{type(self).__name__} needs input of shape {' or '.join(self._shapes.values())}, "

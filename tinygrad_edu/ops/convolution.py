@@ -24,6 +24,10 @@ class Slide(NamedTuple):
     dilation: int
     stops: int
 
+    def leaves_image(self) -> bool:
+        last = (self.stops - 1) * self.stride + (self.kernel - 1) * self.dilation
+        return self.padding > 0 or last >= self.size
+
     def tap(self, k: int) -> tuple[slice, slice]:
         """The stops at which the window's k-th element is in the image, and where it is then."""
         offset = k * self.dilation - self.padding
@@ -38,7 +42,7 @@ Key = tuple[slice, ...]
 
 
 @functools.lru_cache(maxsize=256)
-def taps(window: Window) -> list[tuple[Key, Key]]:
+def taps(window: Window) -> list[tuple[Key, ...]]:
     """For each element of the window: an index into the result, and one into the image."""
     by_axis = [[slide.tap(k) for k in range(slide.kernel)] for slide in window]
     channels = (slice(None), slice(None))
@@ -61,7 +65,8 @@ def batch_first(x: Array) -> Array:
 def windows(x: Array, window: Window) -> Array:
     """What the window sees at each stop, in the shape (channels, taps, *stops, batch)"""
     image, places = np.ascontiguousarray(batch_last(x)), taps(window)
-    out = np.zeros((len(image), len(places), *stops(window), len(x)), x.dtype)
+    blank = np.zeros if any(slide.leaves_image() for slide in window) else np.empty
+    out = blank((len(image), len(places), *stops(window), len(x)), x.dtype)
     for tap, (stop, pixel) in zip(out.swapaxes(0, 1), places):
         tap[stop] = image[pixel]
     return out

@@ -72,7 +72,7 @@ def layer_norm(
         out *= weight
     if bias is not None:
         out += bias
-    return np.ascontiguousarray(out)
+    return out.astype(out.dtype, order="C", copy=False)  # even for a transposed x, as in PyTorch
 
 
 @layer_norm.term

@@ -89,7 +89,12 @@ def gru_step(from_x: Array, from_h: Array, h: Array, c: None) -> Step:
     return Step(n + kept, None, back)
 
 
-STEPS = {"RNN_TANH": tanh_step, "RNN_RELU": relu_step, "LSTM": lstm_step, "GRU": gru_step}
+STEPS: dict[str, Callable[..., Step]] = {
+    "RNN_TANH": tanh_step,
+    "RNN_RELU": relu_step,
+    "LSTM": lstm_step,
+    "GRU": gru_step,
+}
 
 
 @op

@@ -7,10 +7,10 @@ import numpy as np
 
 from ... import ops
 from ...engine import InputError, Shape
-from ...engine.gradient import broadcast_axes
 from ...tensors import Tensor
 from ...tensors.arguments import promote
 from ...tensors.base import as_tensor, converted, new
+from .checks import fitting
 from .dropout import dropout
 
 __all__ = ["scaled_dot_product_attention"]
@@ -34,18 +34,11 @@ def attention_weights(
     scores = ops.matmul(ops.multiply(query, float(scale)), key.mT)
     shape: Shape = scores._array.shape
     if is_causal:
-        penalties = [
-            *penalties,
-            penalty(new(np.tri(*shape[-2:], dtype=bool)), False, scores._array.dtype),
-        ]
+        so_far = new(np.tri(*shape[-2:], dtype=bool))
+        penalties = [*penalties, penalty(so_far, False, scores._array.dtype)]
     if not penalties:
         return ops.softmax(scores, -1)
-    total = functools.reduce(ops.add, penalties)
-    if broadcast_axes(total._array.shape, shape) is None:
-        raise InputError(
-            f"A mask of shape {tuple(total.shape)} does not broadcast to the attention scores, "
-            f"which are (..., queries, keys) = {shape}."
-        )
+    total = fitting(functools.reduce(ops.add, penalties), shape, "The attention mask")
     sees = (total._array != -np.inf).any(axis=-1, keepdims=True)
     if sees.all():
         return ops.softmax(ops.add(scores, total), -1)

@@ -26,12 +26,13 @@ def prepared(*operands: Tensor | None) -> tuple[list[Tensor], Any]:
     return promoted, dtype
 
 
-def check_shapes(who: str, input: Tensor, wanted: Shape, **given: Tensor | None) -> None:
+def check_shapes(input: Tensor, wanted: Shape, what: str, **given: Tensor | None) -> None:
     for name, tensor in given.items():
         if tensor is not None and tensor._array.shape != wanted:
             raise InputError(
-                f"{who} of input {tuple(input.shape)} needs a {name} of shape {wanted}, but it has "
-                f"{tuple(tensor.shape)}. Make the layer with that size, or reshape the input."
+                f"The input {tuple(input.shape)} has {'×'.join(map(str, wanted))} {what}, but the "
+                f"normalisation's {name} has shape {tuple(tensor.shape)}. Make the layer with the "
+                "input's size, or move the right axis into place with transpose."
             )
 
 
@@ -55,7 +56,7 @@ def layer_norm(
             f"Layer normalisation over {shape} needs an input whose shape ends with that, but got "
             f"{tuple(x.shape)}. Set normalized_shape to the input's last sizes."
         )
-    check_shapes("Layer normalisation", x, shape, weight=weight, bias=bias)
+    check_shapes(x, shape, "features", weight=weight, bias=bias)
     return converted(normalization.layer_norm(x, weight, bias, len(shape), eps), dtype)
 
 
@@ -78,7 +79,7 @@ def batch_norm(
     if x.ndim < 2:
         raise InputError(f"Batch normalisation needs (batch, channels, ...), not {tuple(x.shape)}.")
     running = {"running_mean": running_mean, "running_var": running_var}
-    check_shapes("Batch normalisation", x, x._array.shape[1:2], **running, weight=scale, bias=shift)
+    check_shapes(x, x._array.shape[1:2], "channels", **running, weight=scale, bias=shift)
     if not training:
         if running_mean is None or running_var is None:
             raise InputError("Outside training, batch_norm needs running_mean and running_var.")

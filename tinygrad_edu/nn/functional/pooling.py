@@ -24,7 +24,7 @@ def pooling_window(
 ) -> Window:
     axes = x.ndim - 2
     kernel = per_axis("kernel_size", kernel_size, axes)
-    stride = kernel if stride in (None, (), []) else per_axis("stride", stride, axes)
+    stride = kernel if stride is None or not np.size(stride) else per_axis("stride", stride, axes)
     padding, dilation = per_axis("padding", padding, axes, 0), per_axis("dilation", dilation, axes)
     if any(2 * pad > k for pad, k in zip(padding, kernel)):
         raise InputError(f"Pooling's padding {padding} can be at most half its kernel {kernel}.")
