@@ -15,6 +15,8 @@ from .symbols import PRIMITIVES, SAME_AS, WRITTEN_OUT, Symbol, traced, unwrapped
 from .unrecorded import Unrecorded
 
 LAYERS = {ops.matmul, ops.linear}
+# The rules of these ops mostly move numbers about for speed, so each shows as one named step.
+FUSED = {f"{ops.__name__}.{topic}" for topic in ("convolution", "pooling", "recurrent")}
 EXPANDED = {*SAME_AS, *WRITTEN_OUT, *PRIMITIVES}  # other ops are shown by name
 
 
@@ -131,7 +133,7 @@ def backward(node: Node, position: int, values: list[Any], terms: dict[str, Any]
         part = op.rule_at(position).run(mapped(wrapped, values), shared, position)
         return ops.scatter(part.values, source.shape, *part.key) if type(part) is Patch else part
 
-    if part := traced(run, grad, repeat=op.guarded):
+    if op.__module__ not in FUSED and (part := traced(run, grad, repeat=op.guarded)):
         return fit(Symbol(part), node, position).expression
     title = f"{op.name}_backward"
     if len(node.edges) > 1:
