@@ -51,6 +51,22 @@ def test_a_step_that_saves_no_values_serves_many_passes():
     assert w.grad.tolist() == [8, 12]
 
 
+def test_an_empty_write_through_a_view_of_a_scalar():
+    x = leaf(1.0)
+    v = x * 2
+    v[None, None][..., 1:] += x
+    v.backward()
+    assert x.grad.item() == 2
+
+
+def test_reshaping_a_constant_that_no_rule_reads_is_harmless():
+    x, constant = leaf(1.0), tg.ones(2, 3)
+    y = constant - x
+    constant.t_()
+    y.sum().backward()
+    assert x.grad.item() == -6
+
+
 def test_detached_and_frozen_tensors_get_nothing():
     x, frozen = leaf(3.0), leaf(2.0)
     y = x * x.detach() * frozen

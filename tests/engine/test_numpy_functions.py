@@ -44,6 +44,8 @@ CALLS = [
     *["np.pad(a, ((1, 0), (0, 2)), constant_values=3)", "np.clip(a, 0.2, 0.7)"],
     *["np.clip(a, b, None)", "np.where(a > b, a, b)", "np.where(A > 0.5, 0, b)", "np.tril(a, -1)"],
     *["np.triu(a, 1)", "np.concatenate([a, b[None], A])", "np.concatenate((a, a), axis=-1)"],
+    *["np.dot(b, list(B))", "np.outer(b, list(B))", "np.einsum('i,i', b, list(B))"],
+    *["np.clip(a, list(B), None)"],
     *["np.concatenate([[1.0], b])", "np.stack([b, B], -1)", "np.stack([B, b])"],
 ]
 ARRAY_METHODS = [
