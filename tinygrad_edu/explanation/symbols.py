@@ -26,6 +26,8 @@ SAME_AS: dict[Op, Callable[..., Any]] = {
 WRITTEN_OUT = {ops.sum, ops.amax, ops.amin, ops.cumsum, ops.prod, ops.linear, ops.mse_loss}
 WRITTEN_OUT |= {ops.reshape, ops.transpose, ops.copy, ops.assign, ops.concatenate, ops.stack}
 WRITTEN_OUT |= {ops.masked, ops.where, ops.clip, ops.root, ops.stepwise}
+# These ops mostly move numbers about for speed, so each of them and of their rules is one step.
+FUSED = {f"{ops.__name__}.{topic}" for topic in ("convolution", "pooling", "recurrent")}
 # The shapes of these functions' results do not depend on the numbers.
 FUNCTIONS = {*numpy_functions.DIFFERENTIABLE, *numpy_functions.FLAT, np.sort, np.cumprod}
 METHODS = "sum mean prod max min var std cumsum dot clip squeeze swapaxes repeat ravel round"
@@ -226,6 +228,8 @@ def traced(run: Callable[[], Any], like: Expression, repeat: bool) -> Expression
 def written_out(call: Expression) -> Expression | None:
     """What an op that is shown by name computes."""
     op, *args = mapped(wrapped, call.args)
+    if op.__module__ in FUSED:
+        return None
     body = traced(lambda: op.compute(args, {}), call, op.guarded)
     if body is None or body.shape != call.shape:
         return None

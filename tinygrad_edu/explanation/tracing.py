@@ -11,12 +11,10 @@ from .expressions import Expression, make, mapped
 from .graph import sources
 from .lines import Name
 from .simplify import full, simplified
-from .symbols import PRIMITIVES, SAME_AS, WRITTEN_OUT, Symbol, traced, unwrapped, wrapped
+from .symbols import FUSED, PRIMITIVES, SAME_AS, WRITTEN_OUT, Symbol, traced, unwrapped, wrapped
 from .unrecorded import Unrecorded
 
 LAYERS = {ops.matmul, ops.linear}
-# The rules of these ops mostly move numbers about for speed, so each shows as one named step.
-FUSED = {f"{ops.__name__}.{topic}" for topic in ("convolution", "pooling", "recurrent")}
 EXPANDED = {*SAME_AS, *WRITTEN_OUT, *PRIMITIVES}  # other ops are shown by name
 
 
