@@ -1,4 +1,4 @@
-"""Convolution, pooling, normalisation, recurrence and attention, beside PyTorch's, from one seed."""
+"""Convolution, pooling, normalisation, recurrence and attention, beside PyTorch's."""
 
 import itertools
 
@@ -38,6 +38,7 @@ LAYERS = [
     ("BatchNorm1d(4, momentum=None, affine=False)", SIGNALS),
     ("BatchNorm2d(4, 1e-3, 0.5, bias=False)", IMAGES),
     ("BatchNorm2d(4, track_running_stats=False)", IMAGES),
+    ("BatchNorm1d(4)", (0, 4, 3)),
     ("LayerNorm(9)", SIGNALS),
     ("LayerNorm(9, bias=False)", (9,)),
     ("LayerNorm([7, 6], 1e-3, elementwise_affine=False)", IMAGES),

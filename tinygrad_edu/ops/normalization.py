@@ -41,20 +41,21 @@ class Moments(NamedTuple):
 
 
 def moments(rows: Array, eps: float) -> Moments:
+    count = rows.shape[1] or 1  # an empty batch has gradients of 0, not 0/0
     # Measured from a row's first element, a large mean cannot drown the variation in rounding.
     centered = rows - rows[:, :1]
-    offset = row_sum(centered) / rows.shape[1]
+    offset = row_sum(centered) / count
     centered -= offset
-    variance = row_dot(centered, centered) / rows.shape[1]
+    variance = row_dot(centered, centered) / count
     return Moments(rows[:, :1] + offset, variance, 1 / np.sqrt(variance + eps), centered)
 
 
 def unexplained(grad: Array, statistics: Moments) -> Array:
     """g − mean(g) − x̂ · mean(g x̂): what is left of a gradient once shifts and scaling cancel."""
-    _, _, scale, centered = statistics
-    out = centered * (row_dot(grad, centered) * scale * scale / -grad.shape[1])
+    scale, centered, count = statistics.scale, statistics.centered, grad.shape[1] or 1
+    out = centered * (row_dot(grad, centered) * scale * scale / -count)
     out += grad
-    out -= row_sum(grad) / grad.shape[1]
+    out -= row_sum(grad) / count
     return out
 
 
