@@ -152,10 +152,11 @@ def test_a_subtle_fault_among_100_000_parameters(name):
     assert_blames("planted", tg.gradcheck, loss, ())
 
 
-def test_a_fault_in_gradients_far_below_atol():
+@pytest.mark.parametrize("scale", [1e-7, 1e-20])
+def test_a_fault_in_gradients_far_below_atol(scale):
     planted = declare(*PLANTED["half"][:2])
     x = tg.randn(3, requires_grad=True)
-    assert_blames("planted", tg.gradcheck, lambda x: planted(x) * 1e-7, x)
+    assert_blames("planted", tg.gradcheck, lambda x: 1 + planted(x) * scale, x)
 
 
 def test_a_fault_beside_a_much_larger_slope():
@@ -197,8 +198,8 @@ def test_a_fault_in_a_built_in_op(monkeypatch, op, position, rule):
 def test_a_function_with_two_outputs_is_named():
     class Polar(tg.autograd.Function):
         @staticmethod
-        def forward(ctx, radius, angle):
-            ctx.save_for_backward(radius, angle)
+        def forward(context, radius, angle):
+            context.save_for_backward(radius, angle)
             return radius * angle.cos(), radius * angle.sin()
 
         @staticmethod

@@ -1,7 +1,7 @@
 """One table of calls that between them use every op and every rule.
 
 A call takes the library as its first argument, so that it also runs on PyTorch. In `shapes`,
-commas separate the inputs, and the letters a, b and c are sizes that a test chooses, and k is b + 1.
+commas separate the inputs, the letters a, b and c are sizes that a test chooses, and k is b + 1.
 `*` is any shape, and `+` is any shape that broadcasts with it.
 """
 
@@ -112,7 +112,10 @@ def recurrent(kind, gates, **options):
         names = ["weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0"]
         layer = recurrent_layer(lib, kind, x.shape[-1], **options)
         state = rest[4:] if kind == "LSTM" else rest[4]
-        output, last = lib.func.functional_call(layer, dict(zip(names, rest)), (x, state))
+        for name, value in zip(names, rest):
+            delattr(layer, name)  # only a Parameter may replace a Parameter
+            setattr(layer, name, value)
+        output, last = layer(x, state)
         return output + last[1] if kind == "LSTM" else output
 
     rows, state = 2 * gates, ", 1 a 2" * (2 if kind == "LSTM" else 1)

@@ -8,8 +8,14 @@ import tinygrad_edu as tg
 from tests.ops.records import RECORDS, leaves
 
 PUBLIC = {name: record for name, record in RECORDS.items() if record.public}
-# The rules need these inputs. PyTorch happens to have copied them, to broadcast their batches.
-COPIED_BY_CHANCE = {("matmul vector batch", 1), ("matmul batches", 0), ("matmul batches", 1)}
+# Here our rules read the input, so we refuse. PyTorch happens to have copied a batch in order to
+# broadcast it, and turns an einsum of one operand into other ops.
+REFUSED = {
+    ("matmul vector batch", 1),
+    ("matmul batches", 0),
+    ("matmul batches", 1),
+    ("einsum diagonal", 0),
+}
 
 
 def outcome(lib, record, written):
@@ -34,7 +40,7 @@ def test_writes_that_pytorch_accepts(name):
     for written in None, -1, *range(len(record.shapes.split(","))):
         expected = outcome(torch, record, written)
         assert expected is not None or written is not None
-        if (name, written) in COPIED_BY_CHANCE:
+        if (name, written) in REFUSED:
             assert outcome(tg, record, written) is None
         elif expected is not None:
             actual = outcome(tg, record, written)

@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import find, given
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 import tinygrad_edu as tg
@@ -29,10 +29,15 @@ def test_pairs_fit(summands, factors):
 
 
 def test_every_kind_of_input_turns_up():
-    assert find(tensors(), lambda x: not x.is_contiguous()).numel() <= 4
-    assert find(tensors(), lambda x: x.ndim == 0).item() == 0
-    assert find(broadcastable_pairs(), lambda pair: pair[0].shape != pair[1].shape)
-    assert find(matmul_pairs(), lambda pair: (pair[0].ndim, pair[1].ndim) == (1, 3))
+    for strategy, wanted in [  # `find` raises if there is none
+        (tensors(), lambda x: x.ndim == 0),
+        (tensors((2, 2)), lambda x: x.T.is_contiguous()),
+        (tensors(2), lambda x: not x.is_contiguous()),
+        (broadcastable_pairs(), lambda pair: pair[0].shape != pair[1].shape),
+        (matmul_pairs(), lambda pair: (pair[0].ndim, pair[1].ndim) == (1, 3)),
+    ]:
+        first = settings(max_examples=500, phases=[Phase.generate])
+        assert wanted(find(strategy, wanted, settings=first))
 
 
 @pytest.mark.parametrize("options", [{"min_value": 2, "max_value": 1}, {"layouts": ("diagonal",)}])
@@ -81,7 +86,7 @@ def test_a_failure_shrinks_and_can_be_replayed(fn, strategy, size):
 
 def test_it_never_passes_with_nothing_checked():
     with pytest.raises(GradcheckError, match=r"(?s)Nothing was checked.*log gave nan"):
-        check_gradients(tg.log, tensors((), max_value=-1), max_examples=2)
+        check_gradients(tg.log, tensors((), min_value=-1, max_value=-1), max_examples=2)
     with pytest.raises(GradcheckError, match=r"(?s)Nothing was checked.*30"):
         check_gradients(tg.nn.Linear(30, 1), max_examples=2)
     with pytest.raises(tg.InputError, match="requires grad"):

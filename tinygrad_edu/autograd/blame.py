@@ -1,5 +1,6 @@
 """Finding the cause of a wrong gradient, by checking each op on its own."""
 
+import functools
 import inspect
 import os
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from ..tensors import Tensor
 from ..tensors.base import new
 from ..tensors.not_finite import backward_cause
 from .differences import (
+    FAINT,
     Finding,
     Tolerances,
     Trial,
@@ -22,7 +24,7 @@ from .differences import (
     one_hot,
     outputs_in,
 )
-from .function import FunctionOp
+from .function import Function, FunctionOp
 from .sandbox import widened
 
 
@@ -46,7 +48,7 @@ class Replay:
 
     def name_at(self, position: int) -> str:
         if self.function:
-            return parameter_names(self.function, position)[position - 1]
+            return parameter_names(self.function.apply, position)[position - 1]
         return self.op.parameter_at(position)
 
     def rule_at(self, position: int) -> str:
@@ -69,10 +71,9 @@ def replays(nodes: Iterable[Node], tolerances: Tolerances) -> Iterator[Replay]:
             yield replay
 
 
-def wrong_rule(finding: Finding) -> tuple[str, str] | None:
+def wrong_rule(trial: Trial, suspects: Iterable[Node]) -> tuple[str, str] | None:
     """The name of an op whose rule disagrees with its forward function, and the evidence."""
-    trial = finding.trial
-    for replay in replays(leading_to([finding.leaf._source()], trial.nodes), trial.tolerances):
+    for replay in replays(suspects, trial.tolerances):
         for position, leaf in replay.tracked.items():
             local = investigate(replay.trial, [leaf], fast=is_built_in(replay.op))
             if local and local.mismatch.kind == "wrong":
@@ -82,6 +83,17 @@ def wrong_rule(finding: Finding) -> tuple[str, str] | None:
                     report = f"{report.strip()}\n\nWith {op} on its own:\n{table(local, name)}"
                 return op, report.strip()
     return None
+
+
+def out_of_sight(trial: Trial, leaves: Iterable[Tensor]) -> list[Node]:
+    """The user's ops behind gradients that have all but vanished, where a fault would not show."""
+    users = [node for node in trial.nodes if not is_built_in(node.op)]
+    if not users:
+        return []
+    weights = trial.draw(trial.values.size)
+    faint = [x for x in leaves if 0 < np.abs(trial.backward(x, weights)).max(initial=0) < FAINT]
+    behind = leading_to([leaf._source() for leaf in faint], trial.nodes)
+    return [node for node in users if node in behind]
 
 
 def wrong_second_derivative(trial: Trial) -> tuple[str, str] | None:
@@ -103,13 +115,15 @@ def wrong_second_derivative(trial: Trial) -> tuple[str, str] | None:
 
 def parameters_of(func: Any) -> list[inspect.Parameter] | None:
     """The named parameters of a function, module or Function; None if it takes nothing."""
-    is_apply = inspect.ismethod(func) and func.__name__ == "apply"
+    owner = getattr(func, "__self__", None)
+    if isinstance(owner, type) and issubclass(owner, Function):
+        func = owner.forward if owner.setup_context else functools.partial(owner.forward, "ctx")
     try:
-        signature = inspect.signature(getattr(func.__self__ if is_apply else func, "forward", func))
+        signature = inspect.signature(getattr(func, "forward", func))
     except ValueError:  # a function written in C may not say
         return []
     every = signature.parameters.values()
-    return [p for p in every if p.kind < p.VAR_POSITIONAL and p.name != "ctx"] if every else None
+    return [p for p in every if p.kind < p.VAR_POSITIONAL] if every else None
 
 
 def parameter_names(func: Any, count: int) -> list[str]:

@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from ..engine import InputError
+from ..engine.backward import leading_to
 from ..tensors import Tensor
 from ..tensors.gradients import seed_for
 from ..tensors.not_finite import describe, is_finite
 from .blame import (
     other_cause,
+    out_of_sight,
     parameter_names,
     parameters_of,
     table,
@@ -202,6 +204,9 @@ def compare(
     """Raise the report if there is a mismatch. With `first`, the trial is that one's gradient."""
     finding = investigate(trial, list(leaves.values()), fast)
     if finding is None:
+        if culprit := wrong_rule(trial, out_of_sight(trial, leaves.values())):
+            heading = "Some gradients are too small to check, so their ops were checked one by one."
+            raise GradcheckError(heading, culprit[1], op=culprit[0])
         return
     # A small random function can repeat itself by chance, and dropout does so for an input of 0.
     shift = np.full(finding.leaf.shape, 1e-3)
@@ -213,7 +218,7 @@ def compare(
     if advice := NO_VERDICT.get(finding.mismatch.kind):
         raise GradcheckError(f"{subject} cannot be checked.", evidence, advice, inconclusive=True)
     op, cause = (
-        wrong_rule(finding)
+        wrong_rule(finding.trial, leading_to([finding.leaf._source()], finding.trial.nodes))
         or (first and wrong_second_derivative(first))
         or (None, other_cause(finding, name))
     )

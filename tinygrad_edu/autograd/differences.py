@@ -18,6 +18,7 @@ Function = Callable[[], dict[str, Tensor]]  # reads the leaves, and returns its 
 
 # Multiples of eps. A shorter step avoids a nearby kink, and a longer one rises above rounding.
 STEPS = (1, 1e-2, 1e2, 1e4)
+FAINT = 1e-4  # below this, a gradient starts to drown in the rounding of the outputs
 SMALL = 200  # up to this many elements, each is moved on its own
 OUTSIDE_DOMAIN = (ValueError, AssertionError)  # as when a probability is moved below 0
 
@@ -103,7 +104,7 @@ class Trial:
         eps, atol, rtol, _ = self.tolerances
         claimed = along(direction, gradient)
         # Or else every gradient below atol would pass, as those deep in a model often are.
-        small = atol * np.clip(np.nan_to_num(np.abs(gradient).max()), 1e-4, 1)
+        small = atol * np.clip(np.nan_to_num(np.abs(gradient).max()), FAINT, 1)
         magnitude = np.abs(weights) @ np.abs(self.values)
         magnitude += np.nan_to_num(along(direction, np.abs(gradient * leaf._array.ravel())))
         tried: list[tuple[float, float, float]] = []

@@ -18,7 +18,7 @@ from ..tensors.generator import Generator, default_generator
 
 STATE = ("_array", "_memory", "_node", "_view", "_tracked", "_grad")
 ATOMS = SETTINGS - {tuple}
-LIBRARIES = {"tinygrad_edu", "numpy", *sys.stdlib_module_names}  # their globals hold no tensors
+LIBRARIES = {"tinygrad_edu", *sys.stdlib_module_names}
 
 
 @contextlib.contextmanager
@@ -122,4 +122,6 @@ def names_in(code: CodeType) -> list[str]:
 
 
 def is_users(module: str | None) -> bool:
-    return str(module).partition(".")[0] not in LIBRARIES
+    """Whether to look through a module's globals and classes. Those of libraries lead far away."""
+    path = getattr(sys.modules.get(str(module)), "__file__", None) or ""
+    return str(module).partition(".")[0] not in LIBRARIES and "-packages" not in path
