@@ -248,7 +248,6 @@ def test_mistakes_are_explained(mistake, message):
     "source",
     [
         "Conv2d(1, 1, 3, padding_mode='reflect')",
-        "MaxPool1d(2, return_indices=True)",
         "LSTM(2, 4, proj_size=2)",
         "MultiheadAttention(4, 2, kdim=3)",
     ],

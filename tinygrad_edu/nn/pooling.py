@@ -48,7 +48,7 @@ class MaxPool(Pool):
 class MaxPool1d(MaxPool):
     """The largest element of each window along the length."""
 
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, input: Tensor) -> Any:
         return F.max_pool1d(input, *self._options())
 
 
@@ -59,7 +59,7 @@ class MaxPool2d(MaxPool):
     torch.Size([5, 16, 13, 13])
     """
 
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, input: Tensor) -> Any:
         return F.max_pool2d(input, *self._options())
 
 

@@ -23,6 +23,21 @@ def _(grad: Array, x_shape: Shape, key: list[Any]) -> Array:
     return scatter(grad, x_shape, *key)
 
 
+@view_op
+def diagonal(x: Array, offset: int) -> Array:
+    """A diagonal across the last two axes, above the main one if the offset is positive"""
+    view = x.diagonal(offset, -2, -1)
+    if type(x) is np.ndarray:
+        view.flags.writeable = x.flags.writeable  # NumPy makes it read-only
+    return view
+
+
+@diagonal.grad("x")
+def _(grad: Array, x_shape: Shape, offset: int) -> Array:
+    along = np.arange(grad.shape[-1])
+    return scatter(grad, x_shape, ..., along + max(-offset, 0), along + max(offset, 0))
+
+
 @op
 def scatter(values: Array, shape: Shape, *key: Any) -> Array:
     """Zeros, with the values added at [key]"""

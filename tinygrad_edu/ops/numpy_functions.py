@@ -162,6 +162,14 @@ FLAT_NAMES = """shape ndim size result_type zeros_like ones_like empty_like argm
 FLAT = {getattr(np, name) for name in FLAT_NAMES.split()}
 
 
+OF_SEQUENCES = {np.concatenate, np.stack}
+OF_OPERANDS = {np.dot, np.outer, np.einsum, np.clip, np.where}
+
+
+def operand(x: Any) -> Any:
+    return np.array(x) if type(x) in (list, tuple) else x
+
+
 def each_value(function: Function, data: Any) -> Any:
     """The data with a function applied to every recorded value in it, however it is nested."""
     if isinstance(data, dict):
@@ -181,6 +189,10 @@ def any_tracked(data: Any) -> bool:
 
 def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Run a NumPy function on recorded values without cutting the graph."""
+    if function in OF_SEQUENCES:
+        args = ([*map(operand, args[0])], *args[1:])
+    elif function in OF_OPERANDS or isinstance(function, np.ufunc):
+        args = [*map(operand, args)]
     if function in DIFFERENTIABLE:
         return DIFFERENTIABLE[function](*args, **kwargs)
     varying = args[1:] if function in (np.full_like, np.heaviside) else args

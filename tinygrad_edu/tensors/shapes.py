@@ -215,10 +215,8 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
 
 @public
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
-    """The diagonal across two dimensions, as a last one. It is a copy, so it is read-only."""
-    result = numpy_like(np.diagonal, input, offset, dim1, dim2)
-    result._array.flags.writeable = False
-    return result
+    """A view of the diagonal across two dimensions, as a last one."""
+    return ops.diagonal(movedim(input, (dim1, dim2), (-2, -1)), offset)
 
 
 def matrix(input: Tensor) -> Tensor:

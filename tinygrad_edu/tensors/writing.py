@@ -24,7 +24,7 @@ def write(target: Tensor, value: Any, key: tuple[Any, ...] = (...,)) -> Tensor:
     if not target._array.flags.writeable:
         raise InputError(
             "This tensor cannot be changed in place: it comes from expand(), from a read-only "
-            "array, or from a diagonal() or view() that had to copy. Change a clone() of it."
+            "array, or from a view() that had to copy. Change a clone() of it."
         )
     plain_key = tuple([part._array if isinstance(part, Value) else part for part in key])
     try:
@@ -35,7 +35,7 @@ def write(target: Tensor, value: Any, key: tuple[Any, ...] = (...,)) -> Tensor:
             f"{target._array[plain_key].shape} that it should fill."
         ) from None
     target._memory.note_write()
-    if base is None:
+    if base is None or not (base.ndim or target._array[plain_key].size):
         return target
 
     if isinstance(value, TensorBase):
@@ -45,7 +45,7 @@ def write(target: Tensor, value: Any, key: tuple[Any, ...] = (...,)) -> Tensor:
     if base is not target and base.ndim:
         key = tuple(each[(*plain_key,)] for each in coordinates(target._array, base._array))
     elif base is not target:
-        key = (*[None] * target.ndim, ...) if target._array[plain_key].size else (False,)
+        key = (*[None] * target.ndim, ...)
     whole = len(key) == 1 and key[0] is ...
     if whole and isinstance(value, TensorBase) and value._tracked and value.shape == base.shape:
         base._rewrite(ops.assign, [value])

@@ -1,6 +1,7 @@
 """Pooling. The stride is the kernel's size unless it is given."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,11 @@ import numpy as np
 
 from ... import ops
 from ...engine import InputError
-from ...ops.convolution import Window
-from ...ops.pooling import avg_pool, max_pool
+from ...ops.convolution import Window, batch_first, windows
+from ...ops.pooling import avg_pool, first_peaks, max_pool
 from ...tensors import Tensor
 from ...tensors.arguments import floating
-from ...tensors.base import as_tensor
+from ...tensors.base import as_tensor, new
 from ...tensors.public import labelled
 from .convolution import Sizes, batched_like, per_axis, sliding, with_batch
 
@@ -31,11 +32,14 @@ def pooling_window(
     return sliding(x._array.shape[2:], kernel, stride, padding, dilation, ceil)
 
 
-def largest(axes: int, input: Tensor, return_indices: bool, *settings: Any) -> Tensor:
-    if return_indices:
-        raise NotImplementedError("Max pooling with return_indices=True is not supported.")
+def largest(axes: int, input: Tensor, return_indices: bool, *settings: Any) -> Any:
     x = with_batch(input := as_tensor(input), axes, "Max pooling")
-    return batched_like(input, max_pool(x, pooling_window(x, *settings)))
+    out = max_pool(x, window := pooling_window(x, *settings))
+    if not return_indices:
+        return batched_like(input, out)
+    places = windows(np.arange(math.prod(x.shape[2:])).reshape(1, 1, *x.shape[2:]), window)
+    indices = batch_first((places * first_peaks(x._array, out._array, window)).sum(1))
+    return batched_like(input, out), batched_like(input, new(indices))
 
 
 def max_pool1d(
@@ -46,8 +50,10 @@ def max_pool1d(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Tensor:
+) -> Any:
     """The largest element of each window. `ceil_mode` keeps a last window that is cut short.
+
+    `return_indices` adds each maximum's position in its flattened channel.
 
     >>> F.max_pool1d(tg.tensor([[1.0, 3.0, 2.0, 0.0, 5.0]]), 2, ceil_mode=True)
     tensor([[3., 2., 5.]])
@@ -63,7 +69,7 @@ def max_pool2d(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Tensor:
+) -> Any:
     """`max_pool1d` along the height and the width."""
     return largest(2, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
 
