@@ -176,6 +176,7 @@ RECORDS = {
     "expand": Record(lambda lib, x: x.expand(2, *x.shape[:1], 3), "a 1"),
     "repeat": Record(lambda lib, x: x.repeat(2, 1, 2), "a b"),
     "tril": Record(top("tril"), "a b"),
+    "diagonal": Record(lambda lib, x: x.diagonal(1), "a b"),
     "cat": Record(lambda lib, *pieces: lib.cat(pieces, 1), "a b, a c"),
     "stack": Record(lambda lib, *pieces: lib.stack(pieces, 1), "a b, a b"),
     "slice": Record(lambda lib, x: x[:, ::2], "a b"),
