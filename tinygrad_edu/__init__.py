@@ -10,7 +10,7 @@ tensor([2., 4.])
 # fmt: off
 from math import e, inf, nan, pi
 
-from . import autograd, func, nn, optim, utils
+from . import autograd, func, nn, optim, testing, utils
 from .autograd import gradcheck
 from .checkpoints import load, save
 from .compat import *
