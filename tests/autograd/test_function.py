@@ -287,7 +287,7 @@ def test_a_kept_intermediate_refuses_second_derivatives_only(keep, read):
         lambda grad, x: grad * tg.tensor(x.cos().tolist(), dtype=x.dtype),
         lambda grad, x: (grad * x.cos()).detach(),
         lambda grad, x: tg.enable_grad(lambda: tg.autograd.grad(x.sin(), x, grad))(),
-        lambda grad, x: grad * copy.deepcopy(x).cos(),
+        lambda grad, x: grad * copy.copy(x).cos(),
         once_differentiable(lambda grad, x: grad * x.cos()),
     ],
 )
