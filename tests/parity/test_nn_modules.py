@@ -178,7 +178,7 @@ def test_arguments_have_pytorchs_order_and_defaults(ours, theirs):
     def positional(function):
         parameters = inspect.signature(function).parameters.values()
         return [
-            (each.name, each.default)
+            (each.name, getattr(each.default, "__name__", each.default))
             for each in parameters
             if each.kind is each.POSITIONAL_OR_KEYWORD and each.name != "_stacklevel"
         ]

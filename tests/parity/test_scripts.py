@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+import torch
 
 SCRIPTS = sorted(Path(__file__).with_name("scripts").glob("*.py"))
 FRACTION = re.compile(r"\d+\.\d+(?:e[-+]\d+)?")
@@ -33,6 +34,10 @@ def test_only_the_last_digit_is_forgiven():
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 def test_the_same_text(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    # Importing PyTorch's op_db forbids setting its backend flags, which these scripts do.
+    monkeypatch.setitem(
+        torch.backends.flags_frozen.__globals__, "__allow_nonbracketed_mutation_flag", True
+    )
     runpy.run_path(str(script), run_name="__main__")
     expected = capsys.readouterr().out
     command = [sys.executable, "-m", "tinygrad_edu", script]

@@ -108,9 +108,7 @@ IDIOMS = """
 """
 
 
-@pytest.mark.parametrize(
-    "source", re.findall(r"[^;\s][^;\n]*", IDIOMS)
-)
+@pytest.mark.parametrize("source", re.findall(r"[^;\s][^;\n]*", IDIOMS))
 def test_idiom(source):
     def printed(lib):
         lib.manual_seed(0)

@@ -93,7 +93,7 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
         raise TypeError("a symbol has no numbers.")
 
     __bool__ = __float__ = __array__
-    T, mT, size = property(np.transpose), property(np.matrix_transpose), property(np.size)
+    T, mT, size = (property(method(f)) for f in (np.transpose, np.matrix_transpose, np.size))
 
     def __getattr__(self, name: str) -> Any:
         if name not in METHODS.split():

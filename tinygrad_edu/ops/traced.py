@@ -67,7 +67,7 @@ class Traced(Value, NDArrayOperatorsMixin):
     squeeze, swapaxes, repeat, copy = map(method, (np.squeeze, np.swapaxes, np.repeat, np.copy))
     argmax, argmin, any, all = map(method, (np.argmax, np.argmin, np.any, np.all))
     ravel = flatten = method(np.ravel)
-    T, mT = property(np.transpose), property(np.matrix_transpose)
+    T, mT = property(method(np.transpose)), property(method(np.matrix_transpose))
 
     @property
     def shape(self) -> Shape:
