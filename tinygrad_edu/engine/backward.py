@@ -1,18 +1,16 @@
 """The backward pass."""
 
 from collections.abc import Callable, Collection
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from typing import Any
 
-import numpy as np
-
-from .gradient import Patch, fit
-from .memory import clock
+from .gradient import Patch, added, fit
 from .node import Edge, Node, history
+from .op import quiet
 from .value import Array
 
 
-@np.errstate(all="ignore")
+@quiet
 def backpropagate(
     seeds: dict[Node, Array],
     wanted: Collection[Node] | None = None,
@@ -28,68 +26,61 @@ def backpropagate(
     `watch(node, position, grad, part)` sees what each rule returns.
     """
     useful = None if wanted is None else leading_to(wanted, seeds)
-    pending = dict(seeds)  # for each node, the sum of the gradients that have reached it so far
+    pending = seeds.copy()  # for each node, the sum of the gradients that have reached it so far
     owned: set[Node] = set()  # the sums whose arrays this pass made, and so may add into
     kept: dict[Node, Array] = {}
     visited = []
 
     # Every use of a value is younger than the value. So when the youngest waiting node's turn
     # comes, all of its uses have reported, and its gradient is complete.
-    queue = [(-node.time, node) for node in seeds if node.op]
-    heapify(queue)
+    queue: list[tuple[int, Any]] = []
+    for node in seeds:
+        if node.op is not None:
+            heappush(queue, (-node.time, node))
     while queue:
         node = heappop(queue)[1]
         grad = pending.pop(node)
-        if node.hooks and hooks:
+        if node.hooks is not None and hooks:
             grad = after_hooks(node, grad, lift)
-        if node.owner or (wanted and node in wanted):
+        if node.owner is not None or (wanted is not None and node in wanted):
             kept[node] = grad
         edges = node.edges
         if useful is not None and not (edges := [edge for edge in edges if edge[1] in useful]):
             continue
         visited.append(node)
 
-        if lift:
+        if lift is not None:
             values, terms = lift(node, edges, grad), {}
         else:
-            saved = node.values
-            if saved is None or clock.last_change > node.time:
-                saved = node.saved_values(edges)
-            values, terms = [*saved, grad], dict(node.terms) if node.terms else {}
+            values = [*node.saved_values(edges), grad]
+            terms = {} if node.terms is None else node.terms.copy()
 
-        op: Any = node.op
         for position, source in edges:
-            rule = op.by_position.get(position) or op.rule_at(position)
-            pick = rule.pick
-            part = rule.function(*pick(values)) if pick else rule.run(values, terms, position)
-            if part is None:  # an autograd.Function's way to say that there is none
-                continue
-            if watch:
-                watch(node, position, grad, part)
-            total = pending.get(source)
-            if total is None and source.op:
-                heappush(queue, (-source.time, source))
-
-            if type(part) is Patch:
-                if total is None:
-                    total = np.zeros(source.shape, source.dtype)
-                elif source not in owned or type(total) is not np.ndarray:
-                    total = np.array(total)
-                part.add_to(total)
-                owned.add(source)
+            rule = node.op.by_position.get(position) or node.op.rule_at(position)
+            if rule.derived:
+                part = rule.run(values, terms, position)
+                if part is None:  # an autograd.Function's way to say that there is none
+                    continue
             else:
-                if part.shape != source.shape or part.dtype is not source.dtype:
-                    part = fit(part, node, position)
-                if total is None:
-                    total = part
-                elif source in owned and type(part) is np.ndarray:
-                    total += part
-                elif type(total := total + part) is np.ndarray:
-                    owned.add(source)
-            pending[source] = total
+                part = rule.function(*rule.pick(values))
+            if watch is not None:
+                watch(node, position, grad, part)
+            if type(part) is not Patch and (
+                part.shape != source.shape or part.dtype is not source.dtype
+            ):
+                part = fit(part, node, position)
+
+            if source in pending:
+                part = added(pending[source], part, source, owned)
+            else:
+                if type(part) is Patch:
+                    part = added(None, part, source, owned)
+                if source.op is not None:
+                    heappush(queue, (-source.time, source))
+            pending[source] = part
 
     for leaf, grad in pending.items():
-        kept[leaf] = after_hooks(leaf, grad, lift) if leaf.hooks and hooks else grad
+        kept[leaf] = grad if leaf.hooks is None or not hooks else after_hooks(leaf, grad, lift)
     return kept, visited
 
 

@@ -1,4 +1,4 @@
-"""Making what a rule returns fit its input."""
+"""Making what a rule returns fit its input, and adding it to what is there."""
 
 import functools
 from typing import Any, NamedTuple
@@ -63,6 +63,21 @@ def add_up(x: Array, axes: Shape | None, keepdims: bool = False) -> Array:
     if axes and x.size > 4096 and x.dtype.kind == "f" and np.prod(np.take(x.shape, axes)) > 4096:
         return reduce_sum(x, axes, np.float64, None, keepdims).astype(x.dtype)
     return reduce_sum(x, axes, None, None, keepdims)
+
+
+def added(total: Array, part: Array, source: Node, owned: set[Node]) -> Array:
+    """total + part. A sum in `owned` was made by this pass, so it can be changed in place."""
+    in_place = source in owned and type(total) is np.ndarray
+    owned.add(source)
+    if type(part) is Patch:
+        if not in_place:
+            total = np.zeros(source.shape, source.dtype) if total is None else np.array(total)
+        part.add_to(total)
+    elif in_place and type(part) is np.ndarray:
+        total += part
+    else:
+        total = total + part
+    return total
 
 
 class Patch(NamedTuple):

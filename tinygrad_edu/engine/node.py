@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .memory import tick
+from .memory import clock, tick
 
 if TYPE_CHECKING:
     from .op import Op
@@ -56,6 +57,8 @@ class Node:
         Without the terms that forward has kept, what those were computed from must be intact too.
         """
         assert self.op is not None
+        if self.values is not None and clock.last_change < self.time:
+            return self.values  # nothing at all has changed since
         names = [*map(self.op.parameter_at, range(len(self.inputs))), "out"]
         sources = [*self.inputs, self]
         if self.values is None:
@@ -97,11 +100,12 @@ class Node:
 
 def history(roots: Iterable[Node]) -> list[Node]:
     """Every node that the roots' gradient can reach, leaves first, then ops as they ran."""
-    found = set(roots)
-    unvisited = list(found)
-    while unvisited:
-        for _, source in unvisited.pop().edges:
-            if source not in found:
-                found.add(source)
-                unvisited.append(source)
-    return sorted(found, key=lambda node: (node.op is not None, node.time))
+    seen = set(roots)
+    found = [*seen]
+    for node in found:  # which grows on the way
+        for _, source in node.edges:
+            if source not in seen:
+                seen.add(source)
+                found.append(source)
+    found.sort(key=attrgetter("time"))
+    return [node for node in found if not node.op] + [node for node in found if node.op]

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .op import Op
+    from .declaration import Declaration
 
 
 class Rule:
@@ -17,7 +17,7 @@ class Rule:
     A pass lays those out as one list of values: the op's arguments, then `out`, then `grad`.
     """
 
-    def __init__(self, op: Op, function: Callable[..., Any]) -> None:
+    def __init__(self, op: Declaration, function: Callable[..., Any]) -> None:
         self.op = op
         self.function = function
         parameters = inspect.signature(function).parameters
@@ -40,29 +40,32 @@ class Rule:
                     f"can ask for {', '.join([*op.slots, *op.terms])}, or for a shape by adding "
                     "_shape to a name."
                 )
-        # Most rules name only entries of the list, and one quick call picks those out.
-        self.pick: Callable[[list[Any]], Any] | None = None
-        if self.names == ["grad"]:
-            self.pick = itemgetter(slice(-1, None))
-        elif len(self.names) > 1 and op.slots.keys() >= set(self.names):
-            self.pick = itemgetter(*[op.slots[name] for name in self.names])
+        # One quick call picks the values out of the list. Shapes and terms are filled in after.
+        slots = [
+            op.slots.get(name, op.slots.get(name.removesuffix("_shape"), -1)) for name in self.names
+        ]
+        self.pick = picker(slots)
+        self.derived = [(i, name) for i, name in enumerate(self.names) if name not in op.slots]
 
     def run(self, values: list[Any], terms: dict[str, Any], position: int = 0) -> Any:
         """Call the function. `terms` keeps what the rules of one node share."""
-        op = self.op
-        arguments = []
-        for name in self.names:
-            if name in op.slots:
-                arguments.append(values[op.slots[name]])
-            elif name in op.terms:
-                if name not in terms:
-                    terms[name] = op.terms[name].run(values, terms)
-                arguments.append(terms[name])
+        arguments = [*self.pick(values)]
+        for i, name in self.derived:
+            if name in terms:
+                arguments[i] = terms[name]
+            elif name in self.op.terms:
+                arguments[i] = terms[name] = self.op.terms[name].run(values, terms)
             elif name == "position":
-                arguments.append(position - len(op.parameters))
+                arguments[i] = position - len(self.op.parameters)
             else:
-                arguments.append(shape_of(values[op.slots[name.removesuffix("_shape")]]))
+                arguments[i] = shape_of(arguments[i])
         return self.function(*arguments)
+
+
+def picker(slots: list[Any]) -> Callable[[list[Any]], Any]:
+    if len(slots) == 1 and isinstance(slots[0], int):  # itemgetter(i) would not give a sequence
+        return itemgetter(slice(slots[0], slots[0] + 1 or None))
+    return itemgetter(*slots) if len(slots) > 1 else lambda values: [values[i] for i in slots]
 
 
 def shape_of(value: Any) -> Any:

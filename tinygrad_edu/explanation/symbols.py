@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from .. import ops
 from ..engine import Op, StandIn, Value, quietly
 from ..ops import numpy_functions
+from ..ops.traced import method
 from .expressions import Expression, Keyword, example, make, mapped, parts_of, result_of
 from .simplify import constant, full, simplified
 

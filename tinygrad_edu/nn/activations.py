@@ -1,8 +1,7 @@
 """The nonlinearities, as modules."""
 
-from .. import ops
 from ..tensors import Tensor
-from ..tensors.arguments import floating
+from ..tensors.pointwise import relu
 from . import functional as F
 from .module import Module
 from .settings import settings
@@ -12,14 +11,14 @@ class Sigmoid(Module):
     """σ(x) = 1 / (1 + e⁻ˣ)"""
 
     def forward(self, input: Tensor) -> Tensor:
-        return ops.sigmoid(floating(input))
+        return F.sigmoid(input)
 
 
 class Tanh(Module):
     """The hyperbolic tangent."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return ops.tanh(floating(input))
+        return F.tanh(input)
 
 
 @settings
@@ -29,7 +28,7 @@ class ReLU(Module):
     inplace: bool = False
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.relu_() if self.inplace else ops.relu(input)
+        return input.relu_() if self.inplace else relu(input)
 
 
 @settings

@@ -12,7 +12,7 @@ from .selection import masked
 @op
 def sigmoid(x: Array) -> Array:
     """σ(x) = 1 / (1 + e⁻ˣ)"""
-    return np.reciprocal(1 + np.exp(-x))
+    return 1 / (1 + np.exp(-x))
 
 
 @sigmoid.grad("x")

@@ -5,8 +5,7 @@ import string
 
 import numpy as np
 
-from ..engine import Array, InputError, Shape, op
-from .reductions import sum_to
+from ..engine import Array, InputError, Shape, add_up, op
 
 
 def rows(x: Array) -> Array:
@@ -32,13 +31,13 @@ def matmul(a: Array, b: Array) -> Array:
 
 
 @matmul.grad("a")
-def _(grad: Array, a_shape: Shape, b: Array) -> Array:
-    if b.ndim == 1:
-        return sum_to(grad[..., None] * b, a_shape)
+def _(grad: Array, b: Array) -> Array:
     if b.ndim == 2:
         return grad.dot(b.T) if grad.ndim <= 2 else matmul(grad, b.T)
-    if len(a_shape) == 1:
-        return sum_to((b @ grad[..., None])[..., 0], a_shape)
+    if b.ndim == 1:
+        return grad[..., None] * b
+    if grad.ndim < b.ndim:  # a is a vector, and b a batch
+        return add_up((b @ grad[..., None])[..., 0], tuple(range(b.ndim - 2)))
     return grad @ b.mT
 
 
@@ -56,10 +55,12 @@ def _(grad: Array, a: Array, b_shape: Shape) -> Array:
 @op
 def linear(x: Array, weight: Array, bias: Array) -> Array:
     """x Wᵀ + b, in one node because every layer does it. The bias may be None."""
-    out = rows(x).dot(weight.T)
+    if x.ndim != 2:
+        return linear.forward(rows(x), weight, bias).reshape((*x.shape[:-1], len(weight)))
+    out = x.dot(weight.T)
     if bias is not None:
         out += bias
-    return out if x.ndim == 2 else out.reshape((*x.shape[:-1], weight.shape[0]))
+    return out
 
 
 @linear.grad("x")
@@ -69,12 +70,12 @@ def _(grad: Array, weight: Array) -> Array:
 
 @linear.grad("weight")
 def _(grad: Array, x: Array) -> Array:
-    return rows(grad).T.dot(rows(x))
+    return grad.T.dot(x) if x.ndim == 2 else rows(grad).T.dot(rows(x))
 
 
 @linear.grad("bias")
 def _(grad: Array) -> Array:
-    return grad
+    return add_up(grad, (0,)) if grad.ndim == 2 else grad  # sooner than the engine would
 
 
 @op

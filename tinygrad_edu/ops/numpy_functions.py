@@ -88,9 +88,11 @@ def einsum(equation: str, *operands: Array, optimize: Any = None) -> Array:
 
 
 def dot(a: Array, b: Array) -> Array:
-    if np.ndim(plain(b)) > 2:
+    a, b = operand(a), operand(b)
+    if getattr(b, "ndim", 0) > 2:
         raise TypeError("np.dot of more than two dimensions has no op; use @ or np.einsum.")
-    return ops.matmul(a, b) if np.ndim(plain(a)) and np.ndim(plain(b)) else ops.multiply(a, b)
+    product = ops.matmul if getattr(a, "ndim", 0) and getattr(b, "ndim", 0) else ops.multiply
+    return product.apply((a, b))
 
 
 def split(x: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
@@ -163,7 +165,7 @@ FLAT = {getattr(np, name) for name in FLAT_NAMES.split()}
 
 
 OF_SEQUENCES = {np.concatenate, np.stack}
-OF_OPERANDS = {np.dot, np.outer, np.einsum, np.clip, np.where}
+OF_OPERANDS = {np.outer, np.einsum, np.clip, np.where}
 
 
 def operand(x: Any) -> Any:

@@ -56,7 +56,7 @@ def relu_step(from_x: Array, from_h: Array, h: Array, c: None) -> Step:
 def lstm_step(from_x: Array, from_h: Array, h: Array, c: Array) -> Step:
     """c′ = f c + i g and h′ = o tanh(c′), with the input, forget and output gates i, f and o"""
     z = from_x + from_h
-    i, f, g, o = sigmoid(z[0]), sigmoid(z[1]), np.tanh(z[2]), sigmoid(z[3])
+    (i, f), g, o = sigmoid(z[:2]), np.tanh(z[2]), sigmoid(z[3])
     kept, written = f * c, i * g
     c = kept + written
     squashed = np.tanh(c)
@@ -74,7 +74,7 @@ def lstm_step(from_x: Array, from_h: Array, h: Array, c: Array) -> Step:
 
 def gru_step(from_x: Array, from_h: Array, h: Array, c: None) -> Step:
     """h′ = n + z (h − n) and n = tanh(W x + r W h), with the reset and update gates r and z"""
-    r, z = sigmoid(from_x[0] + from_h[0]), sigmoid(from_x[1] + from_h[1])
+    r, z = sigmoid(from_x[:2] + from_h[:2])
     recalled = r * from_h[2]
     n = np.tanh(from_x[2] + recalled)
     kept = z * (h - n)

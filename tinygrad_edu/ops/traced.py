@@ -7,8 +7,9 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .. import ops
-from ..engine import Array, Edge, Node, Shape, Value, wrap
+from ..engine import Array, Edge, Node, Op, Shape, Value, wrap
 from . import numpy_functions
+from .numpy_functions import operand
 
 
 def method(function: Any) -> Any:
@@ -22,6 +23,13 @@ def in_place(ufunc: np.ufunc) -> Any:
 def entries(key: Any) -> list[Any]:
     given = key if isinstance(key, tuple) else (key,)
     return [np.array(entry) if isinstance(entry, list) else entry for entry in given]
+
+
+def operator(op: Op, reflected: bool = False) -> Any:
+    """A short cut past NumPy's dispatch, for the operators that rules use most."""
+    if reflected:
+        return lambda self, other: op.apply((operand(other), self))
+    return lambda self, other: op.apply((self, operand(other)))
 
 
 class Traced(Value, NDArrayOperatorsMixin):
@@ -59,15 +67,18 @@ class Traced(Value, NDArrayOperatorsMixin):
     def __setitem__(self, key: Any, values: Array) -> None:
         self._become(ops.put(self, values, *entries(key)))
 
+    __add__, __sub__, __mul__ = map(operator, (ops.add, ops.subtract, ops.multiply))
+    __rsub__, __rmul__ = operator(ops.subtract, True), operator(ops.multiply, True)
     __iadd__, __isub__ = in_place(np.add), in_place(np.subtract)
     __imul__, __itruediv__ = in_place(np.multiply), in_place(np.divide)
 
-    sum, mean, prod, max, min = map(method, (np.sum, np.mean, np.prod, np.max, np.min))
-    var, std, cumsum, dot, clip = map(method, (np.var, np.std, np.cumsum, np.dot, np.clip))
+    mean, prod, max, min = map(method, (np.mean, np.prod, np.max, np.min))
+    var, std, cumsum, clip = map(method, (np.var, np.std, np.cumsum, np.clip))
     squeeze, swapaxes, repeat, copy = map(method, (np.squeeze, np.swapaxes, np.repeat, np.copy))
     argmax, argmin, any, all = map(method, (np.argmax, np.argmin, np.any, np.all))
     ravel = flatten = method(np.ravel)
-    T, mT = property(method(np.transpose)), property(method(np.matrix_transpose))
+    T, mT = property(numpy_functions.transpose), property(method(np.matrix_transpose))
+    dot, sum = numpy_functions.dot, numpy_functions.reduction(ops.sum)
 
     @property
     def shape(self) -> Shape:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine import InputError, Shape, StandIn, Value
+from ..engine import FLOATS, InputError, Shape, StandIn, Value
 from .base import as_tensor, converted
 from .dtypes import dtype_of, get_default_dtype
 
@@ -18,30 +18,30 @@ if TYPE_CHECKING:
 
 Dims = int | Sequence[int] | None
 Operand = Any  # a tensor, a number, an array or nested lists
+NUMBERS, INT64 = {int, float}, np.dtype(np.int64)
 KINDS = {"b": 0, "u": 1, "i": 1, "f": 2}
 
 
 def floating(x: Tensor) -> Tensor:
     """x, with whole numbers converted to the default dtype."""
-    if isinstance(x, Value) and x._array.dtype.kind != "f":
+    if isinstance(x, Value) and x._array.dtype not in FLOATS:
         return converted(x, get_default_dtype())
     return x
 
 
-def pair(a: Operand, b: Operand) -> Sequence[Tensor]:
+def pair(a: Operand, b: Operand, fractional: bool = False) -> Sequence[Tensor]:
     """`promote`, with a short cut for the usual case, in which there is nothing to do."""
     try:
         dtype = a._array.dtype
-        if type(b) is float or type(b) is int:
-            if dtype.kind == "f":
-                return a, b  # type: ignore[return-value]
-        elif b._array.dtype is dtype:
+        if dtype in FLOATS and (type(b) in NUMBERS or b._array.dtype is dtype):
+            return a, b
+        if not fractional and (b._array.dtype is dtype if type(b) is not int else dtype is INT64):
             return a, b
     except AttributeError:
         pass
     if a is None or b is None:
         raise TypeError("An operand is None. Is it the .grad of a tensor that has none yet?")
-    return promote(a, b)
+    return promote(a, b, fractional=fractional)
 
 
 def promote(*operands: Operand, fractional: bool = False) -> list[Tensor]:

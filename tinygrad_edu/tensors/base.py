@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import ops
-from ..engine import InputError, Memory, Node, Value, enable_grad, grad_mode, wrap
-from ..engine.memory import tick
+from ..engine import InputError, Memory, Node, Value, grad_mode, wrap
+from ..engine.memory import clock, tick
 from ..ops.traced import recast
 from . import dtypes
 from .mistakes import warn
@@ -206,14 +206,14 @@ class TensorBase(Value):
             self._rewrite(ops.assign, [before])
         elif node := self._node:
             node.shape, node.dtype = data._array.shape, data._array.dtype
-            node.memory, node.time = data._memory, tick()
+            node.memory = data._memory
+            node.time = clock.last_change = tick()
             node.memory.in_graph = True
 
     def _rewrite(self, op: Any, args: list[Any]) -> None:
         """Record that this tensor's present contents are `op(*args)`."""
         retained = self._node if self._node and self._node.op and self._node.owner else None
-        with enable_grad():  # a view is brought up to date whenever it is next used
-            op.apply(args, self)
+        op.apply(args, self)
         if retained:
             retained.owner, self._source().owner = None, weakref.ref(self)
 

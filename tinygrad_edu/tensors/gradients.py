@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine import Array, InputError, Node, Value, backpropagate, enable_grad, no_grad
+from .. import ops
+from ..engine import FLOATS, Array, InputError, Node, Value, backpropagate, enable_grad, no_grad
 from ..ops.numpy_functions import each_value, plain
 from ..ops.traced import Traced, lift, recast
 from .base import TensorBase, as_tensor, new
@@ -16,6 +17,8 @@ from .not_finite import check_finite
 
 if TYPE_CHECKING:
     from .tensor import Tensor
+
+ONE = {dtype: dtype.type(1) for dtype in FLOATS}
 
 
 def backward(
@@ -116,7 +119,7 @@ def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Array:
                 f"{array.shape}. Call backward() on its sum() or mean(), or pass a gradient of "
                 "that shape."
             )
-        return np.ones_like(array) if array.ndim else array.dtype.type(1)
+        return np.ones_like(array) if array.ndim else ONE[array.dtype]
     gradient = as_tensor(gradient, array.dtype)
     if gradient._array.shape != array.shape:
         raise InputError(
@@ -129,12 +132,9 @@ def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Array:
 def own_tensor(gradient: Array, taken: set[int]) -> Tensor:
     """A gradient as a Tensor that shares memory with no other. `taken` is kept for one pass."""
     if isinstance(gradient, Value):
-        with enable_grad():
-            tensor: Tensor = recast(TensorBase._result_class, gradient)
-            node = tensor._history()
-            tensor = tensor.clone()
-        if node and node.op:  # it prints as the op that computed it
-            tensor._source().label = node.label or node.op.name
+        tensor = new(gradient._array.copy())
+        if gradient._tracked:
+            tensor._rewrite(ops.assign, [gradient])
         return tensor
     if gradient.base is not None or id(gradient) in taken:
         return new(np.array(gradient, order="C"))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import ops
 from ..engine import InputError
-from .arguments import Operand, pair, promote
+from .arguments import NUMBERS, Operand, pair, promote
 from .base import as_tensor
 from .public import public
 
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 
 def product(a: Operand, b: Operand) -> Tensor:
-    if isinstance(a, int | float) or isinstance(b, int | float):
+    if type(a) in NUMBERS or type(b) in NUMBERS:
         raise InputError("A matrix product needs two tensors. Use * to multiply by a number.")
-    return ops.matmul(*pair(a, b))
+    return ops.matmul.apply(pair(a, b))
 
 
 @public

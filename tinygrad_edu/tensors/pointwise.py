@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import ops
-from ..engine import InputError, Op
+from ..engine import FLOATS, InputError, Op
 from .arguments import Operand, choice, floating, pair, promote
 from .base import TensorBase, as_tensor, converted, new
 from .dtypes import bool_, dtype_range
@@ -23,11 +23,18 @@ if TYPE_CHECKING:
 def unary(name: str, op: Op, fractional: bool = True) -> Callable[[Tensor], Tensor]:
     """The function for an op of one input. A fractional one makes whole numbers floats first."""
 
-    def function(input: Tensor) -> Tensor:
+    def convert_first(input: Tensor) -> Tensor:
         return op(floating(input) if fractional else input)
 
-    function.__name__, function.__qualname__, function.__doc__ = name, name, op.__doc__
-    return public(function)
+    def function(input: Tensor, **out: Any) -> Tensor:
+        if out or not isinstance(input, TensorBase) or input._array.dtype not in FLOATS:
+            return in_general(input, **out)
+        return op.apply((input,))
+
+    for each in (convert_first, function):
+        each.__name__, each.__qualname__, each.__doc__ = name, name, op.__doc__
+    in_general = public(convert_first)
+    return function
 
 
 exp = unary("exp", ops.exp)
@@ -126,8 +133,7 @@ def mul(input: Tensor, other: Operand) -> Tensor:
 
 
 def divide(a: Operand, b: Operand) -> Tensor:
-    a, b = pair(a, b)
-    return ops.divide(floating(a), floating(b))
+    return ops.divide.apply(pair(a, b, True))
 
 
 def floor_divide(input: Operand, other: Operand) -> Tensor:
@@ -168,14 +174,18 @@ def remainder(input: Tensor, other: Operand) -> Tensor:
     return ops.remainder(*checked_divisor(input, other))
 
 
+def power(base: Operand, exponent: Operand) -> Tensor:
+    base, exponent = pair(base, exponent)
+    if type(exponent) in (int, float) and exponent == 2:
+        return ops.square.apply((base,))
+    result = ops.power(base, exponent)  # NumPy makes int8 of two booleans
+    return converted(result, bool) if getattr(base, "dtype", None) is bool_ else result
+
+
 @public
 def pow(input: Tensor, exponent: Operand) -> Tensor:
     """input to the power of exponent."""
-    base, exponent = pair(input, exponent)
-    if isinstance(exponent, int | float) and exponent == 2:
-        return ops.square(base)
-    result = ops.power(base, exponent)  # NumPy makes int8 of two booleans
-    return converted(result, bool) if getattr(base, "dtype", None) is bool_ else result
+    return power(input, exponent)
 
 
 @public

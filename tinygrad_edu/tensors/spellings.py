@@ -18,7 +18,7 @@ TABLE = """
     concatenate Cat  chunk Split  clamp Clamp1  outer Mul  einsum View  movedim Permute
     squeeze_dim Squeeze1  tile Repeat  repeat_interleave View  norm LinalgVectorNorm  cross_entropy NllLoss
     dropout Mul  dropout2d Mul  normalize Div  cosine_similarity Sum1  pad ConstantPadNd
-    l1_loss Mean  kl_div Mean  soft_cross_entropy Div1  layer_norm NativeLayerNorm
+    arcsin Asin  arccos Acos  arctan Atan  l1_loss Mean  kl_div Mean  soft_cross_entropy Div1  layer_norm NativeLayerNorm
     batch_norm NativeBatchNorm  adaptive_avg_pool2d AdaptiveAvgPool2D  recurrence Stack
     narrow Slice
 """

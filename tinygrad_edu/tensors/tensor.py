@@ -62,20 +62,20 @@ class Tensor(TensorBase):
         return self.requires_grad_() if requires_grad else self
 
     def __add__(self, other: Operand) -> Tensor:
-        return ops.add(*pair(self, other))
+        return ops.add.apply(pair(self, other))
 
     def __sub__(self, other: Operand) -> Tensor:
-        return ops.subtract(*pair(self, other))
+        return ops.subtract.apply(pair(self, other))
 
     def __rsub__(self, other: Operand) -> Tensor:
-        result = ops.subtract(*pair(self, other)[::-1])
+        result = ops.subtract.apply(pair(self, other)[::-1])
         if not result._tracked and type(other) in (int, float) and not self._source().terms:
             # Untracked data has no graph, but the formula of a cross-entropy should say 1 − t.
             result._source().terms = {"difference": (other, self._source())}
         return result
 
     def __mul__(self, other: Operand) -> Tensor:
-        return ops.multiply(*pair(self, other))
+        return ops.multiply.apply(pair(self, other))
 
     def __neg__(self) -> Tensor:
         return ops.negative(self)
@@ -98,8 +98,8 @@ class Tensor(TensorBase):
     __rfloordiv__ = reflected(pointwise.floor_divide)
     __mod__ = pointwise.remainder
     __rmod__ = reflected(pointwise.remainder)
-    __pow__ = pointwise.pow
-    __rpow__ = reflected(pointwise.pow)
+    __pow__ = pointwise.power
+    __rpow__ = reflected(pointwise.power)
     __matmul__ = matrices.product
     __rmatmul__ = reflected(matrices.product)
     __abs__ = pointwise.abs
