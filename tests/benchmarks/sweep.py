@@ -19,7 +19,7 @@ IMAGES = {"small": (3, 9, 7), "large": (45, 37, 41)}  # also for sequences: (bat
 
 # On x and y, which are (a, b), and labels, which has a whole number below b for each row.
 EXPRESSIONS = """
-    x + y; x - 2; 2 / y; x * y; x @ y.T; x ** 2; x ** 0.5; -x; x > y; (x > 0.5) & (y > 0.5); x // y
+    x + y; x - 2; 2 / y; x * y; x @ y.T; x ** 2; x ** 0.5; -x; x > y; (x > 0.5) & (y > 0.5); labels // 3
     x.exp(); x.sigmoid(); x.rsqrt(); x.sign(); x.round(); x.erf(); x.masked_fill(y > 0.5, 0)
     x.sum(1); x.mean(0); x.var(0); x.max(); x.min(0)[0]; x.argmax(1); x.argmax(0); x.norm(1, 1)
     x.sort()[0]; x.argsort(0); x.topk(3)[0]; x.median(1)[0]; x.cumprod(1); labels.unique()

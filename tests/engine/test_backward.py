@@ -279,3 +279,15 @@ def test_training_leaves_nothing_behind_with_the_collector_off(create_graph):
     finally:
         gc.enable()
     assert after - before < 100  # anything that stayed behind from each step would make 200
+
+
+def test_writes_into_one_buffer_reuse_its_gradient_only_where_nobody_else_has_it():
+    x, other = tg.ones(2, requires_grad=True), tg.ones(3, 2, requires_grad=True)
+    buffer = tg.zeros(3, 2)
+    for row in range(3):
+        buffer[row] = x * (row + 1)
+    buffer.retain_grad()
+    ((buffer + other).sum() + buffer.sum()).backward()
+    assert buffer.grad.tolist() == [[2, 2]] * 3
+    assert other.grad.tolist() == [[1, 1]] * 3
+    assert x.grad.tolist() == [12, 12]

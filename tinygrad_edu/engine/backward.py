@@ -58,6 +58,8 @@ def backpropagate(
         for position, source in edges:
             rule = node.op.by_position.get(position) or node.op.rule_at(position)
             if rule.derived:
+                if node in owned and node not in kept and lift is None and watch is None:
+                    terms["spare_grad"] = grad  # nobody else has it, so it needs no copy
                 part = rule.run(values, terms, position)
                 if part is None:  # an autograd.Function's way to say that there is none
                     continue
@@ -75,6 +77,8 @@ def backpropagate(
             else:
                 if type(part) is Patch:
                     part = added(None, part, source, owned)
+                elif terms and part is terms.get("spare_grad"):
+                    owned.add(source)
                 if source.op is not None:
                     heappush(queue, (-source.time, source))
             pending[source] = part

@@ -4,14 +4,11 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .errors import InputError
 from .node import Node
+from .sums import add_at, add_up
 from .value import Array, Shape
-
-ones = functools.lru_cache(maxsize=64)(np.ones)
-reduce_sum: Any = np.add.reduce  # what x.sum() calls, after a detour through Python
 
 
 def fit(gradient: Array, node: Node, position: int) -> Array:
@@ -54,17 +51,6 @@ def stretched(gradient: Array, axes: Shape, node: Node) -> bool:
     )
 
 
-def add_up(x: Array, axes: Shape | None, keepdims: bool = False) -> Array:
-    """`x.sum(axes)`, accurate also along a long axis, where NumPy would add one by one."""
-    if type(x) is not np.ndarray:
-        return x.sum(axis=axes, keepdims=keepdims)
-    if axes == (0,) and x.ndim == 2 and len(x) <= 4096 and x.dtype.kind == "f" and not keepdims:
-        return ones(len(x), x.dtype).dot(x)  # a bias's gradient; BLAS is 3× faster at any size
-    if axes and x.size > 4096 and x.dtype.kind == "f" and np.prod(np.take(x.shape, axes)) > 4096:
-        return reduce_sum(x, axes, np.float64, None, keepdims).astype(x.dtype)
-    return reduce_sum(x, axes, None, None, keepdims)
-
-
 def added(total: Array, part: Array, source: Node, owned: set[Node]) -> Array:
     """total + part. A sum in `owned` was made by this pass, so it can be changed in place."""
     in_place = source in owned and type(total) is np.ndarray
@@ -72,7 +58,7 @@ def added(total: Array, part: Array, source: Node, owned: set[Node]) -> Array:
     if type(part) is Patch:
         if not in_place:
             total = np.zeros(source.shape, source.dtype) if total is None else np.array(total)
-        part.add_to(total)
+        add_at(total, part.key, part.values)
     elif in_place and type(part) is np.ndarray:
         total += part
     else:
@@ -85,9 +71,3 @@ class Patch(NamedTuple):
 
     key: tuple[Any, ...]
     values: Any
-
-    def add_to(self, total: NDArray[Any]) -> None:
-        if any(isinstance(part, np.ndarray) and part.dtype != bool for part in self.key):
-            np.add.at(total, self.key, self.values)  # += would count a repeated index once
-        else:
-            total[self.key] += self.values

@@ -41,10 +41,8 @@ class Rule:
                     "_shape to a name."
                 )
         # One quick call picks the values out of the list. Shapes and terms are filled in after.
-        slots = [
-            op.slots.get(name, op.slots.get(name.removesuffix("_shape"), -1)) for name in self.names
-        ]
-        self.pick = picker(slots)
+        bare = [name if name in op.slots else name.removesuffix("_shape") for name in self.names]
+        self.pick = picker([op.slots.get(name, -1) for name in bare])
         self.derived = [(i, name) for i, name in enumerate(self.names) if name not in op.slots]
 
     def run(self, values: list[Any], terms: dict[str, Any], position: int = 0) -> Any:

@@ -31,10 +31,23 @@ def _(grad: Array, out: Array) -> Array:
     return grad * (1 - out * out)
 
 
+def above_zero(x: Array) -> Array:
+    return x.clip(0, np.inf) if is_large(x) else np.maximum(x, 0)
+
+
+def below_zero(x: Array) -> Array:
+    return x.clip(-np.inf, 0) if is_large(x) else np.minimum(x, 0)
+
+
+def is_large(x: Array) -> bool:
+    """Whether `clip` pays, which starts slowly but then runs at three times `maximum`'s speed."""
+    return type(x) is np.ndarray and x.size > 4096 and x.dtype.kind == "f"
+
+
 @op
 def relu(x: Array) -> Array:
     """max(x, 0), with slope 0 at 0"""
-    return np.maximum(x, 0)
+    return above_zero(x)
 
 
 @relu.grad("x")
@@ -45,7 +58,7 @@ def _(grad: Array, out: Array) -> Array:
 @op
 def leaky_relu(x: Array, slope: float) -> Array:
     """x above 0, and slope · x elsewhere"""
-    return np.maximum(x, 0) + slope * np.minimum(x, 0)
+    return above_zero(x) + slope * below_zero(x)
 
 
 @leaky_relu.grad("x")
@@ -56,7 +69,7 @@ def _(grad: Array, x: Array, slope: float) -> Array:
 @op
 def elu(x: Array, alpha: float) -> Array:
     """x above 0, and α (eˣ − 1) elsewhere"""
-    return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
+    return above_zero(x) + alpha * np.expm1(below_zero(x))
 
 
 @elu.grad("x")
@@ -67,7 +80,7 @@ def _(grad: Array, x: Array, alpha: float) -> Array:
 @op
 def softplus(x: Array) -> Array:
     """log(1 + eˣ), without overflow"""
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+    return above_zero(x) + np.log1p(np.exp(-np.abs(x)))
 
 
 @softplus.grad("x")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Array, Patch, Shape, op, view_op
+from ..engine import Array, Patch, Shape, add_at, op, view_op
 from .reductions import sum_to
 from .selection import masked
 
@@ -42,7 +42,7 @@ def _(grad: Array, x_shape: Shape, offset: int) -> Array:
 def scatter(values: Array, shape: Shape, *key: Any) -> Array:
     """Zeros, with the values added at [key]"""
     out = np.zeros(shape, values.dtype)
-    Patch(key, values).add_to(out)
+    add_at(out, key, values)
     return out
 
 
@@ -59,14 +59,29 @@ def put(x: Array, values: Array, *key: Any) -> Array:
     return out
 
 
+@put.term
+def spare_grad(grad: Array) -> Array:
+    """A gradient to write in. The pass skips this copy if it can, so T writes cost T, not T²."""
+    return grad.copy() if isinstance(grad, np.ndarray) else grad
+
+
+@put.term
+def rescued(grad: Array, key: list[Any]) -> Array:
+    """The part of an array's gradient that the rule for x is about to clear."""
+    return np.array(grad[tuple(key)]) if isinstance(grad, np.ndarray) else None
+
+
 @put.grad("x")
-def _(grad: Array, key: list[Any]) -> Array:
-    return put(grad, 0, *key)
+def _(rescued: Array, spare_grad: Array, key: list[Any]) -> Array:
+    if rescued is None:
+        return put(spare_grad, 0, *key)
+    spare_grad[tuple(key)] = 0
+    return spare_grad
 
 
 @put.grad("values")
-def _(grad: Array, x_shape: Shape, values_shape: Shape, key: list[Any]) -> Array:
-    part = grad[tuple(key)]
+def _(grad: Array, rescued: Array, x_shape: Shape, values_shape: Shape, key: list[Any]) -> Array:
+    part = grad[tuple(key)] if rescued is None else rescued
     if any(hasattr(entry, "dtype") and entry.dtype != bool for entry in key):
         part = masked(part, last_writes(x_shape, *key))
     return sum_to(part, values_shape)

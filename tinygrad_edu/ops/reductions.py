@@ -34,6 +34,9 @@ def sum_to(x: Array, shape: Shape) -> Array:
 
 def largest(x: Array, axis: int) -> Array:
     """The maximum along an axis, which is kept."""
+    if type(x) is np.ndarray and x.size > 2048 and x.shape[axis] <= 64:
+        # NumPy is slow along a short axis that is last in memory, so bring it to the front.
+        return x.swapaxes(0, axis).copy().max(0, keepdims=True).swapaxes(0, axis)
     return x.max(axis=axis, keepdims=True, initial=-np.inf)
 
 
@@ -105,10 +108,12 @@ def _(grad: Array, x: Array) -> Array:
 
 
 def product_before(x: Array) -> Array:
-    """For each element, the product of those before it on the last axis, in log n doublings."""
+    """For each element, the product of those before it on the last axis."""
     last = x.ndim - 1
     x = concatenate(last, np.ones_like(x[..., :1]), x[..., :-1])
-    reach = 1
+    if type(x) is np.ndarray:
+        return x.cumprod(last)
+    reach = 1  # the same from products, which have rules, in log n doublings
     while reach < x.shape[-1]:
         x = concatenate(last, x[..., :reach], x[..., reach:] * x[..., :-reach])
         reach *= 2

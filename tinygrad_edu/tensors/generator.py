@@ -45,8 +45,7 @@ class Generator:
     @functools.cached_property
     def _twister(self) -> np.random.MT19937:  # made late, since numpy.random is slow to import
         twister = np.random.MT19937(0)
-        state: Any = np.random.RandomState(self._seed % 2**32).get_state(legacy=False)
-        twister.state = state
+        np.random.RandomState(twister).seed(self._seed % 2**32)  # the classic seeding
         return twister
 
     def get_state(self) -> Tensor:

@@ -71,7 +71,8 @@ def width(entry: Any) -> int:
 def getitem(self: Tensor, index: Any) -> Tensor:
     """Numbers and slices give a view; lists, tensors and masks give a copy."""
     source, key = resolve(self, index)
-    return ops.index(source, *key)
+    view: Tensor = ops.index.apply((source, *key))
+    return view
 
 
 def setitem(self: Tensor, index: Any, value: Operand) -> None:

@@ -54,7 +54,9 @@ def vstack(tensors: Sequence[Tensor]) -> Tensor:
 
 def cut(input: Tensor, dim: int, entries: Any, label: str) -> tuple[Tensor, ...]:
     before = [slice(None)] * axis_of(dim, input.ndim)
-    return tuple([labelled(ops.index(input, *before, entry, ...), label) for entry in entries])
+    return tuple(
+        [labelled(ops.index.apply((input, *before, entry, ...)), label) for entry in entries]
+    )
 
 
 def split(

@@ -106,12 +106,16 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     return steps(input, functools.partial(np.round, decimals=decimals) if decimals else np.rint)
 
 
+def sign_or_zero(x: Any) -> Any:
+    return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)
+
+
 @public
 def sign(input: Tensor) -> Tensor:
     """−1, 0 or 1. NaN gives 0."""
     if input._array.dtype == bool:
         return ops.copy(input, "K")
-    return ops.stepwise(ops.masked(input, ~np.isnan(input._array)), np.sign)
+    return ops.stepwise(input, sign_or_zero)
 
 
 @public

@@ -149,6 +149,8 @@ def multinomial(
 
 def fill(self: Tensor, numbers: NDArray[Any]) -> Tensor:
     """Write draws into a tensor in the order of its memory, as PyTorch does."""
+    if self.is_contiguous():
+        return write(self, new(numbers.reshape(self._array.shape)))
     strides = self._array.strides
     axes = sorted(range(self.ndim), key=lambda axis: -strides[axis])
     laid_out = numbers.reshape([self.shape[axis] for axis in axes])

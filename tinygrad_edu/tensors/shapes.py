@@ -177,6 +177,10 @@ def tile(input: Tensor, *dims: Sizes) -> Tensor:
 def repeat_interleave(input: Tensor, repeats: Operand, dim: int | None = None) -> Tensor:
     """Each element, or each slice along `dim`, repeated in its place."""
     x, axis = (flatten(input), 0) if dim is None else (input, axis_of(dim, input.ndim))
+    if isinstance(repeats, int):
+        before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+        copies = ops.spread(unsqueeze(x, axis + 1), (*before, size, repeats, *after))
+        return ops.reshape(copies, (*before, size * repeats, *after))
     positions = np.repeat(np.arange(x.shape[axis]), as_tensor(repeats)._array)
     return ops.index(x, *[slice(None)] * axis, positions)
 
@@ -192,7 +196,17 @@ def flip(input: Tensor, *axes: Sizes, dims: Sizes | None = None) -> Tensor:
 @public
 def roll(input: Tensor, shifts: Sizes, dims: Dims = None) -> Tensor:
     """Shifted along dimensions, with what falls off one end coming in at the other."""
-    return numpy_like(np.roll, input, shifts, dims)
+    if dims is None or dims in ((), []):
+        return roll(flatten(input), shifts, 0).reshape(input.shape)
+    if len(integers([shifts])) != len(integers([dims])):
+        raise InputError(f"roll needs one shift for each dimension, not {shifts} for {dims}.")
+    for shift, dim in zip(integers([shifts]), integers([dims])):
+        size, axis = input.size(dim), axis_of(dim, input.ndim)
+        cut = -shift % (size or 1)
+        input = ops.concatenate(
+            axis, narrow(input, axis, cut, size - cut), narrow(input, axis, 0, cut)
+        )
+    return input
 
 
 @public

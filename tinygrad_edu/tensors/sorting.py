@@ -97,13 +97,20 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     return ranked("min", input, dim, position_of(np.ndarray.argmin, input, dim, True), keepdim)
 
 
-def order(input: Tensor, dim: int, descending: bool) -> NDArray[Any]:
-    """The positions in sorted order. Equal elements keep theirs, and NaN counts as largest."""
+def order(input: Tensor, dim: int, descending: bool, count: int | None = None) -> NDArray[Any]:
+    """The first positions in sorted order. Equal elements keep theirs, and NaN is the largest."""
     x, axis = np.atleast_1d(input._array), axis_of(dim, input.ndim)
-    if not descending:
-        return np.argsort(x, axis, stable=True)
-    from_the_end = np.flip(np.argsort(np.flip(x, axis), axis, stable=True), axis)
-    return np.asarray(x.shape[axis] - 1 - from_the_end)
+    x = x.swapaxes(axis, -1)
+    if descending:
+        x = x[..., ::-1]
+    # NumPy's unstable sort is five times as fast, and gives the same order if there are no ties.
+    wanted = slice(None, None, -1 if descending else 1)
+    positions = np.argsort(x)[..., wanted][..., : None if count is None else count + 1]
+    values = np.take_along_axis(x, positions, -1)[..., wanted]
+    if not (values[..., :-1] < values[..., 1:]).all():
+        positions = np.argsort(x, stable=True)[..., wanted]
+    positions = x.shape[-1] - 1 - positions if descending else positions
+    return np.ascontiguousarray(positions[..., :count].swapaxes(axis, -1))
 
 
 @public
@@ -121,10 +128,10 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = 
 @public
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Ranked:
     """The k largest or smallest values and their positions, always in order."""
-    positions = order(input, dim, largest)
-    if not 0 <= k <= positions.shape[dim]:
-        raise InputError(f"topk cannot pick {k} out of {positions.shape[dim]} elements.")
-    return ranked("topk", input, dim, positions.take(range(k), dim), True)
+    size = input.size(dim) if input.ndim else 1
+    if not 0 <= k <= size:
+        raise InputError(f"topk cannot pick {k} out of {size} elements.")
+    return ranked("topk", input, dim, order(input, dim, largest, k), True)
 
 
 @public

@@ -16,11 +16,11 @@ TABLE = """
     subtract Sub  multiply Mul  divide Div  negative Neg  square Pow  power Pow  absolute Abs
     reshape View  flatten View  unflatten View  copy Clone  cast ToCopy  broadcast_to Expand
     concatenate Cat  chunk Split  clamp Clamp1  outer Mul  einsum View  movedim Permute
-    squeeze_dim Squeeze1  tile Repeat  repeat_interleave View  norm LinalgVectorNorm  cross_entropy NllLoss
-    dropout Mul  dropout2d Mul  normalize Div  cosine_similarity Sum1  pad ConstantPadNd
-    arcsin Asin  arccos Acos  arctan Atan  l1_loss Mean  kl_div Mean  soft_cross_entropy Div1  layer_norm NativeLayerNorm
-    batch_norm NativeBatchNorm  adaptive_avg_pool2d AdaptiveAvgPool2D  recurrence Stack
-    narrow Slice
+    squeeze_dim Squeeze1  tile Repeat  repeat_interleave View  narrow Slice  pad ConstantPadNd
+    arcsin Asin  arccos Acos  arctan Atan  norm LinalgVectorNorm  normalize Div  dropout Mul
+    dropout2d Mul  cosine_similarity Sum1  cross_entropy NllLoss  soft_cross_entropy Div1
+    l1_loss Mean  kl_div Mean  layer_norm NativeLayerNorm  batch_norm NativeBatchNorm
+    adaptive_avg_pool2d AdaptiveAvgPool2D  recurrence Stack
 """
 SPELLINGS = dict(zip(TABLE.split()[::2], TABLE.split()[1::2]))
 PRODUCTS: dict[Any, str] = {(1, 1): "Dot", (2, 1): "Mv", (1, 2): "Squeeze4", (2, 2): "Mm"}

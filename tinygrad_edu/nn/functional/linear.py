@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from ... import ops
 from ...engine import InputError
 from ...tensors import Tensor
@@ -88,4 +90,6 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
             raise InputError("one_hot cannot count the classes of no labels; give num_classes.")
         num_classes = int(labels.max()) + 1
     check_range(labels, num_classes, "Class numbers", "Count from 0, or raise num_classes.")
-    return new(ops.one_hot(labels, num_classes).astype(INT64))
+    rows = np.zeros((labels.size, num_classes), INT64)
+    rows[np.arange(labels.size), labels.ravel()] = 1
+    return new(rows.reshape(*labels.shape, num_classes))

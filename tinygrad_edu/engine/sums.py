@@ -1,0 +1,52 @@
+"""Faster and more accurate forms of two NumPy sums. The engine can be understood without them."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .value import Array, Shape
+
+LONG = 4096  # beyond this many terms, adding float32 one by one loses digits
+ones = functools.lru_cache(maxsize=64)(np.ones)
+reduce_sum: Any = np.add.reduce  # what x.sum() calls, after a detour through Python
+
+
+def add_up(x: Array, axes: Shape | None, keepdims: bool = False) -> Array:
+    """`x.sum(axes, keepdims=keepdims)`"""
+    if type(x) is not np.ndarray:
+        return x.sum(axis=axes, keepdims=keepdims)
+    if not axes or x.dtype.char not in "fd":
+        return reduce_sum(x, axes, None, None, keepdims)
+    if axes == (0,) and x.ndim == 2 and len(x) <= LONG and not keepdims:
+        return ones(len(x), x.dtype).dot(x)  # a bias's gradient. BLAS is 3 to 8 times as fast.
+    if axes == (x.ndim - 1,) and x.ndim > 1 and x.shape[-1] <= LONG:
+        total = x @ ones(x.shape[-1], x.dtype)
+        return total[..., None] if keepdims else total
+    if x.size > LONG and math.prod([x.shape[axis] for axis in axes]) > LONG:
+        return reduce_sum(x, axes, np.float64, None, keepdims).astype(x.dtype)
+    return reduce_sum(x, axes, None, None, keepdims)
+
+
+def add_at(total: NDArray[Any], key: tuple[Any, ...], values: Any) -> None:
+    """`total[key] += values`, where an index that repeats adds each time."""
+    arrays = [part for part in key if isinstance(part, np.ndarray) and part.dtype != bool]
+    start = len(key) - len(arrays)
+    if not arrays:
+        total[key] += values
+    elif values.size > 256 and total.flags.c_contiguous and all(map(is_all, key[:start])):
+        # np.add.at is five times as fast on flat positions.
+        before, indexed, after = np.split(total.shape, [start, len(key)])
+        rows = np.ravel_multi_index(arrays, indexed, mode="wrap").ravel()
+        rows = np.add.outer(np.arange(before.prod()) * indexed.prod(), rows)
+        positions = np.add.outer(rows * after.prod(), np.arange(after.prod()))
+        shape = (*before, *np.broadcast_shapes(*[part.shape for part in arrays]), *after)
+        np.add.at(total.ravel(), positions.ravel(), np.broadcast_to(values, shape).ravel())
+    else:
+        np.add.at(total, key, values)
+
+
+def is_all(part: Any) -> bool:
+    return isinstance(part, slice) and part == slice(None)
