@@ -1,6 +1,7 @@
 """The small workloads on other engines. Needs `pip install autograd mygrad jax`."""
 
 import math
+from itertools import pairwise
 
 import autograd
 import autograd.numpy
@@ -18,10 +19,18 @@ random = np.random.default_rng(0)
 # A stack of sigmoid layers under squared error: the data, the targets and the layer sizes.
 PROBLEMS = {
     "One sigmoid unit, 4 rows": (GATE, np.float32([[0], [0], [0], [1]]), (2, 1)),
-    "One sigmoid unit, 100 rows": (random.random((100, 2), "f"), random.random((100, 1), "f"), (2, 1)),
+    "One sigmoid unit, 100 rows": (
+        random.random((100, 2), "f"),
+        random.random((100, 1), "f"),
+        (2, 1),
+    ),
     "XOR 2-3-1": (GATE, np.float32([[0], [1], [1], [0]]), (2, 3, 1)),
-    "MLP 64-64-10, batch 32": (random.random((32, 64), "f"), random.random((32, 10), "f"), (64, 64, 10)),
-}  # fmt: skip
+    "MLP 64-64-10, batch 32": (
+        random.random((32, 64), "f"),
+        random.random((32, 10), "f"),
+        (64, 64, 10),
+    ),
+}
 RATE = 0.01
 
 
@@ -109,7 +118,7 @@ ENGINES = {
 if __name__ == "__main__":
     header("Raw tensors, SGD", *ENGINES)
     for title, (x, target, sizes) in PROBLEMS.items():
-        start = [random.normal(0, 0.2, shape).astype("f") for shape in zip(sizes, sizes[1:])]
+        start = [random.normal(0, 0.2, shape).astype("f") for shape in pairwise(sizes)]
         steps = [build([each.copy() for each in start], x, target) for build in ENGINES.values()]
         losses = [[step().item() for _ in range(4)][-1] for step in steps]
         assert all(math.isclose(loss, losses[0], rel_tol=1e-4) for loss in losses), losses

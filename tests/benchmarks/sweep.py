@@ -19,25 +19,26 @@ IMAGES = {"small": (3, 9, 7), "large": (45, 37, 41)}  # also for sequences: (bat
 
 # On x and y, which are (a, b), and labels, which has a whole number below b for each row.
 EXPRESSIONS = """
-    x + y; x - 2; 2 / y; x * y; x @ y.T; x ** 2; x ** 0.5; -x; x > y; (x > 0.5) & (y > 0.5); labels // 3
-    x.exp(); x.sigmoid(); x.rsqrt(); x.sign(); x.round(); x.erf(); x.masked_fill(y > 0.5, 0)
-    x.sum(1); x.mean(0); x.var(0); x.max(); x.min(0)[0]; x.argmax(1); x.argmax(0); x.norm(1, 1)
-    x.sort()[0]; x.argsort(0); x.topk(3)[0]; x.median(1)[0]; x.cumprod(1); labels.unique()
-    (x > 0.5).sum(); (x > 0.5).any(1); (x > 0.5).nonzero(); (x > 0.5).float().mean(); x.isnan()
-    lib.allclose(x, y); lib.equal(x, x); x.view(-1); x.t(); x.t().contiguous(); x.unsqueeze(1)
-    x[None].squeeze(); x.flatten(); x.flip(1); x.roll(1, 1); x.repeat_interleave(2, 0); x.diag()
-    x[1]; x[1, 2]; x[labels % 3]; x[lib.arange(len(x)), labels]; x.index_select(1, labels)
-    x.split(2, 1)[0]; x.chunk(3)[1]; lib.stack(x.unbind()); lib.outer(x[0], y[0]); x[0].dot(y[0])
-    x.scatter(1, labels[:, None], 1.0); x.clone().mul_(y); x.clone().__setitem__(y > 0.5, 0)
-    x.detach().clone().add_(1); x.detach().clone().zero_(); x.detach().numpy(); x.tolist(); x.long()
-    x.shape; x.size(0); x[0, 0].item(); repr(x); lib.tensor(rows); lib.tensor(array); lib.eye(len(x))
-    lib.from_numpy(array); lib.zeros(x.shape); lib.ones_like(x); lib.arange(x.numel())
-    lib.linspace(0, 1, x.numel()); lib.rand(x.shape); lib.randn(x.shape); lib.randint(9, x.shape)
-    lib.randperm(x.numel()); lib.bernoulli(x.detach()); lib.multinomial(x, 1)
-    lib.multinomial(x, 9, True); F.one_hot(labels); F.normalize(x); F.cosine_similarity(x, y)
-    F.pad(x, (1, 2)); nn.init.kaiming_normal_(y.detach().clone()); nn.Linear(*x.shape).bias
-    F.cross_entropy(x, labels, label_smoothing=0.1); F.cross_entropy(x, labels, y[0].detach())
-    nn.utils.rnn.pad_sequence([x, y[1:]]); lib.func.grad(lambda v: v.sin().sum())(array_tensor)
+    x + y; x - 2; 2 / y; x * y; x @ y.T; x ** 2; x ** 0.5; -x; x > y; (x > 0.5) & (y > 0.5)
+    labels // 3; x.exp(); x.sigmoid(); x.rsqrt(); x.sign(); x.round(); x.erf()
+    x.masked_fill(y > 0.5, 0); x.sum(1); x.mean(0); x.var(0); x.max(); x.min(0)[0]; x.argmax(1)
+    x.argmax(0); x.norm(1, 1); x.sort()[0]; x.argsort(0); x.topk(3)[0]; x.median(1)[0]; x.cumprod(1)
+    labels.unique(); (x > 0.5).sum(); (x > 0.5).any(1); (x > 0.5).nonzero()
+    (x > 0.5).float().mean(); x.isnan(); lib.allclose(x, y); lib.equal(x, x); x.view(-1); x.t()
+    x.t().contiguous(); x.unsqueeze(1); x[None].squeeze(); x.flatten(); x.flip(1); x.roll(1, 1)
+    x.repeat_interleave(2, 0); x.diag(); x[1]; x[1, 2]; x[labels % 3]; x[lib.arange(len(x)), labels]
+    x.index_select(1, labels); x.split(2, 1)[0]; x.chunk(3)[1]; lib.stack(x.unbind())
+    lib.outer(x[0], y[0]); x[0].dot(y[0]); x.scatter(1, labels[:, None], 1.0); x.clone().mul_(y)
+    x.clone().__setitem__(y > 0.5, 0); x.detach().clone().add_(1); x.detach().clone().zero_()
+    x.detach().numpy(); x.tolist(); x.long(); x.shape; x.size(0); x[0, 0].item(); repr(x)
+    lib.tensor(rows); lib.tensor(array); lib.eye(len(x)); lib.from_numpy(array); lib.zeros(x.shape)
+    lib.ones_like(x); lib.arange(x.numel()); lib.linspace(0, 1, x.numel()); lib.rand(x.shape)
+    lib.randn(x.shape); lib.randint(9, x.shape); lib.randperm(x.numel()); lib.bernoulli(x.detach())
+    lib.multinomial(x, 1); lib.multinomial(x, 9, True); F.one_hot(labels); F.normalize(x)
+    F.cosine_similarity(x, y); F.pad(x, (1, 2)); nn.init.kaiming_normal_(y.detach().clone())
+    nn.Linear(*x.shape).bias; F.cross_entropy(x, labels, label_smoothing=0.1)
+    F.cross_entropy(x, labels, y[0].detach()); nn.utils.rnn.pad_sequence([x, y[1:]])
+    lib.func.grad(lambda v: v.sin().sum())(array_tensor)
 """
 # A layer, and what it is called on.
 LAYERS = """
@@ -136,7 +137,7 @@ def of_loader(kind, lib, size):
         "list of arrays": list(zip(scope["array"], scope["labels"].tolist())),
     }[kind.removeprefix("DataLoader on ")]
     loader = lib.utils.data.DataLoader(data, batch_size=24, shuffle=True)
-    return lambda: list(loader)[0][0]
+    return lambda: [x for x, _ in loader][-1]
 
 
 LOADERS = ["TensorDataset", "Subset", "list of tensors", "list of arrays"]

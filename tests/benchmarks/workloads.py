@@ -1,5 +1,7 @@
 """Whole training steps. Each function takes the library, and returns a step that gives a number."""
 
+from itertools import pairwise
+
 WORKLOADS = {}
 
 
@@ -32,7 +34,7 @@ def classifier(lib, model, x, classes):
 
 def mlp(lib, *sizes, activation="ReLU"):
     layers = []
-    for inputs, outputs in zip(sizes, sizes[1:]):
+    for inputs, outputs in pairwise(sizes):
         layers += [lib.nn.Linear(inputs, outputs), getattr(lib.nn, activation)()]
     return lib.nn.Sequential(*layers[:-1])
 

@@ -200,6 +200,7 @@ RECORDS = {
     "matmul batches": Record(top("matmul"), "2 1 a b, 2 b c"),
     "linear": Record(functional("linear"), "a b, c b, c"),
     "linear batch": Record(functional("linear"), "2 a b, c b"),
+    "linear pair": internal(ops.linear_pair, "a b, c b, c, a c, c c, c"),
     "einsum": Record(lambda lib, x, y: lib.einsum("ij,kj->ki", x, y), "a b, c b"),
     "einsum diagonal": Record(lambda lib, x: lib.einsum("iij->i", x), "a a 2"),
     # Losses

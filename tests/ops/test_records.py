@@ -38,8 +38,8 @@ def test_every_op_and_every_rule_has_a_record(monkeypatch):
     members = [vars(importlib.import_module(module.name)).values() for module in modules]
     declared = {each for values in members for each in values if isinstance(each, Op)}
     missing = {(op, name) for op in declared for name, rule in op.rules.items() if rule}
-    unused, apply = set(declared), Op.apply
-    monkeypatch.setattr(Op, "apply", lambda op, *args: unused.discard(op) or apply(op, *args))
+    unused, call = set(declared), Op.__call__
+    monkeypatch.setattr(Op, "__call__", lambda op, *a, **k: unused.discard(op) or call(op, *a, **k))
     for record in RECORDS.values():
         # Some ops appear only in the graph of a gradient, where the second-order tests check them.
         for node in steps(*run(record, record.arrays(UNEQUAL), create_graph=True)):

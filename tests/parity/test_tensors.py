@@ -74,37 +74,42 @@ def test_promotion(name):
 
 IDIOMS = """
     lib.tensor([np.float64(1), 2.0]); lib.tensor([np.float32(1), 2.0]); lib.tensor([[1, 2.5]])
-    lib.tensor(np.arange(3)); lib.tensor(np.ones(2)); lib.tensor(range(3)); lib.tensor([]);
+    lib.tensor(np.arange(3)); lib.tensor(np.ones(2)); lib.tensor(range(3)); lib.tensor([])
     lib.tensor([lib.tensor(1), lib.tensor(2.0)]); lib.tensor([True, 2]); lib.tensor(np.float64(2))
     lib.tensor([1.7, -1.7], dtype=lib.long); lib.tensor([1, 2], dtype=float); lib.tensor(m)
     lib.tensor([0.1], dtype=lib.float64).item(); lib.zeros(2, dtype=int); lib.ones(2, dtype=bool)
-    lib.Tensor([1, 2]); lib.Tensor(2, 3).shape; lib.Tensor(); lib.Tensor(np.arange(3)); lib.Tensor(m)
-    lib.Tensor(m.shape).shape; lib.zeros(m.shape); lib.zeros(size=(1, 2)); lib.zeros(()); lib.eye(2, 3)
-    lib.full((2,), 7); lib.full((2,), True); lib.full_like(m, 2); lib.ones_like(m, dtype=lib.int32)
-    lib.arange(0, 1, 0.1); lib.arange(start=2, end=5); lib.arange(end=3); lib.linspace(-1, 1, steps=5)
-    lib.arange(lib.tensor(3)); m.new_zeros(2); m.new_ones((1, 2)); m.new_tensor([1]); lib.as_tensor([1.5])
-    m.sum(axis=0, keepdims=True); lib.cat((m, m), axis=1); m.argmax(axis=1); m.mean(dim=[0, 1])
-    m.std(0, unbiased=False); m.max(dim=1, keepdim=True); m.max(1)[1]; lib.max(input=m, dim=0).values
-    lib.add(m, m, out=lib.empty(0)); lib.rand(2, out=lib.empty(2)); lib.matmul(m, m.T, out=lib.empty(2, 2))
-    lib.mul(2, m); lib.pow(2, m); lib.add(m, 1, alpha=2); lib.where(m > 2, 1.0, 0.0); lib.where(m > 2)
-    lib.where(m > 2, 1, 0); lib.cat([lib.tensor([]), m]); lib.stack([m, m.long()]); m.split([1, 2], 1)
-    m.view(-1, 2); m.view((6,)); m.view(m.size(0), -1); m.size()[-1]; m.shape == (2, 3); len(m)
-    m.shape.numel(); m.shape + (1,); m.expand(2, -1, -1); m.repeat(2, 1); m.numel(); m.stride()
-    m.to(lib.int32); m.to("cpu", lib.float64); m.to(device=lib.device("cpu")); m.type(lib.int64)
+    lib.Tensor([1, 2]); lib.Tensor(2, 3).shape; lib.Tensor(); lib.Tensor(np.arange(3))
+    lib.Tensor(m); lib.Tensor(m.shape).shape; lib.zeros(m.shape); lib.zeros(size=(1, 2))
+    lib.zeros(()); lib.eye(2, 3); lib.full((2,), 7); lib.full((2,), True); lib.full_like(m, 2)
+    lib.ones_like(m, dtype=lib.int32); lib.arange(0, 1, 0.1); lib.arange(start=2, end=5)
+    lib.arange(end=3); lib.linspace(-1, 1, steps=5); lib.arange(lib.tensor(3)); m.new_zeros(2)
+    m.new_ones((1, 2)); m.new_tensor([1]); lib.as_tensor([1.5]); m.sum(axis=0, keepdims=True)
+    lib.cat((m, m), axis=1); m.argmax(axis=1); m.mean(dim=[0, 1]); m.std(0, unbiased=False)
+    m.max(dim=1, keepdim=True); m.max(1)[1]; lib.max(input=m, dim=0).values
+    lib.add(m, m, out=lib.empty(0)); lib.rand(2, out=lib.empty(2))
+    lib.matmul(m, m.T, out=lib.empty(2, 2)); lib.mul(2, m); lib.pow(2, m); lib.add(m, 1, alpha=2)
+    lib.where(m > 2, 1.0, 0.0); lib.where(m > 2); lib.where(m > 2, 1, 0)
+    lib.cat([lib.tensor([]), m]); lib.stack([m, m.long()]); m.split([1, 2], 1); m.view(-1, 2)
+    m.view((6,)); m.view(m.size(0), -1); m.size()[-1]; m.shape == (2, 3); len(m); m.shape.numel()
+    m.shape + (1,); m.expand(2, -1, -1); m.repeat(2, 1); m.numel(); m.stride(); m.to(lib.int32)
+    m.to("cpu", lib.float64); m.to(device=lib.device("cpu")); m.type(lib.int64)
     m.type_as(lib.tensor(1)); m.type(lib.LongTensor); m.type("torch.DoubleTensor"); m.to(m.double())
-    m.clone().unsqueeze_(0); m.clone().t_(); m.clone().clamp_(min=2); m.clone().fill_(2).mul_(m).sub_(1)
-    lib.zeros(2, 3).scatter_(1, lib.tensor([[2], [0]]), 1); m.clone().masked_fill_(m > 2, -lib.inf)
-    lib.zeros(2, 3).scatter_(dim=1, index=lib.tensor([[2], [0]]), value=2); m.masked_fill(m > 2, 0.5)
-    (m > 2).sum(); (m > 2).float().mean(); ~(m > 2) & (m > 0); m == None; 3 in m; (m > 2).nonzero()
-    [1, 2, 3][lib.tensor(1)]; list(range(lib.tensor(2))); int(m[1, 1]); float(m[0, 1]); m.tolist()
-    np.sin(m); np.asarray(m); m * np.ones(3); np.float64(2) * m; m / np.sqrt(2)
-    np.concatenate([m, m]); np.array([m[0, 0], m[0, 1]]); np.argmax(m.numpy()); np.shape(m) == (2, 3)
-    np.arange(5)[lib.tensor([1, 2])]; np.allclose(m, m); np.round(m.numpy()); sum(m); max(m[0])
-    copy.deepcopy(m.requires_grad_()); pickle.loads(pickle.dumps([m, m.dtype, m.shape])); round(m[0, 1].item())
-    lib.unique(lib.tensor([2, 1, 2]), return_counts=True); lib.meshgrid(m[0], m[:, 0], indexing="xy")
-    lib.device("cuda:0"); lib.device("cpu").type; f"{m.device} {m.dtype} {m.shape}"; lib.is_tensor(m)
-    m.new(1, 2).zero_(); m.long().new([1]); m.clone().resize_(3, 2); m.median(1); m.clamp_min(2)
-    m[:, lib.tensor(1) :]; m[[0, 1], [1, 2]]; m[range(2), lib.tensor([1, 2])]; m[m[:, 0] > 1]; m[[]]
+    m.clone().unsqueeze_(0); m.clone().t_(); m.clone().clamp_(min=2)
+    m.clone().fill_(2).mul_(m).sub_(1); lib.zeros(2, 3).scatter_(1, lib.tensor([[2], [0]]), 1)
+    m.clone().masked_fill_(m > 2, -lib.inf)
+    lib.zeros(2, 3).scatter_(dim=1, index=lib.tensor([[2], [0]]), value=2)
+    m.masked_fill(m > 2, 0.5); (m > 2).sum(); (m > 2).float().mean(); ~(m > 2) & (m > 0); m == None
+    3 in m; (m > 2).nonzero(); [1, 2, 3][lib.tensor(1)]; list(range(lib.tensor(2))); int(m[1, 1])
+    float(m[0, 1]); m.tolist(); np.sin(m); np.asarray(m); m * np.ones(3); np.float64(2) * m
+    m / np.sqrt(2); np.concatenate([m, m]); np.array([m[0, 0], m[0, 1]]); np.argmax(m.numpy())
+    np.shape(m) == (2, 3); np.arange(5)[lib.tensor([1, 2])]; np.allclose(m, m); np.round(m.numpy())
+    sum(m); max(m[0]); copy.deepcopy(m.requires_grad_())
+    pickle.loads(pickle.dumps([m, m.dtype, m.shape])); round(m[0, 1].item())
+    lib.unique(lib.tensor([2, 1, 2]), return_counts=True)
+    lib.meshgrid(m[0], m[:, 0], indexing="xy"); lib.device("cuda:0"); lib.device("cpu").type
+    f"{m.device} {m.dtype} {m.shape}"; lib.is_tensor(m); m.new(1, 2).zero_(); m.long().new([1])
+    m.clone().resize_(3, 2); m.median(1); m.clamp_min(2); m[:, lib.tensor(1) :]; m[[0, 1], [1, 2]]
+    m[range(2), lib.tensor([1, 2])]; m[m[:, 0] > 1]; m[[]]
 """
 
 

@@ -25,11 +25,12 @@ def backpropagate(
     `lift(node, edges, grad)` replaces the arrays that rules get, for higher orders and formulas.
     `watch(node, position, grad, part)` sees what each rule returns.
     """
-    useful = None if wanted is None else leading_to(wanted, seeds)
+    useful = leading_to(wanted, seeds) if wanted else set()
     pending = seeds.copy()  # for each node, the sum of the gradients that have reached it so far
     owned: set[Node] = set()  # the sums whose arrays this pass made, and so may add into
     kept: dict[Node, Array] = {}
     visited = []
+    terms: dict[str, Any]
 
     # Every use of a value is younger than the value. So when the youngest waiting node's turn
     # comes, all of its uses have reported, and its gradient is complete.
@@ -40,13 +41,16 @@ def backpropagate(
     while queue:
         node = heappop(queue)[1]
         grad = pending.pop(node)
-        if node.hooks is not None and hooks:
+        if node.hooks and hooks:
             grad = after_hooks(node, grad, lift)
-        if node.owner is not None or (wanted is not None and node in wanted):
+        if node.owner:
             kept[node] = grad
         edges = node.edges
-        if useful is not None and not (edges := [edge for edge in edges if edge[1] in useful]):
-            continue
+        if wanted:
+            if node in wanted:
+                kept[node] = grad
+            if not (edges := towards(edges, useful)):
+                continue
         visited.append(node)
 
         if lift is not None:
@@ -92,6 +96,10 @@ def after_hooks(node: Node, grad: Array, lift: object) -> Array:
     for hook in list((node.hooks or {}).values()):
         grad = hook(grad, lift is not None)
     return grad
+
+
+def towards(edges: list[Edge], useful: set[Node]) -> list[Edge]:
+    return [edge for edge in edges if edge[1] in useful]
 
 
 def leading_to(wanted: Collection[Node], roots: Collection[Node]) -> set[Node]:

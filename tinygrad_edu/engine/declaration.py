@@ -21,7 +21,7 @@ class Declaration:
     def __init__(self, function: Callable[..., Any], *, view: bool = False) -> None:
         if not inspect.isfunction(function):
             raise TypeError(f"An op is made from a def. Write one that calls {function!r}.")
-        functools.update_wrapper(self, function)
+        functools.update_wrapper(self, function)  # type: ignore[arg-type]
         self.name: str = function.__name__
         self.view = view
         self.guarded = not function.__module__.startswith("tinygrad_edu.")

@@ -5,20 +5,22 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import NDArray
 
 from .value import Array, Shape
 
 LONG = 4096  # beyond this many terms, adding float32 one by one loses digits
+BLAS_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 ones = functools.lru_cache(maxsize=64)(np.ones)
 reduce_sum: Any = np.add.reduce  # what x.sum() calls, after a detour through Python
 
 
 def add_up(x: Array, axes: Shape | None, keepdims: bool = False) -> Array:
     """`x.sum(axes, keepdims=keepdims)`"""
-    if type(x) is not np.ndarray:
+    if type(x) is not ndarray:
         return x.sum(axis=axes, keepdims=keepdims)
-    if not axes or x.dtype.char not in "fd":
+    if not axes or x.dtype not in BLAS_TYPES:
         return reduce_sum(x, axes, None, None, keepdims)
     if axes == (0,) and x.ndim == 2 and len(x) <= LONG and not keepdims:
         return ones(len(x), x.dtype).dot(x)  # a bias's gradient. BLAS is 3 to 8 times as fast.
@@ -32,7 +34,7 @@ def add_up(x: Array, axes: Shape | None, keepdims: bool = False) -> Array:
 
 def add_at(total: NDArray[Any], key: tuple[Any, ...], values: Any) -> None:
     """`total[key] += values`, where an index that repeats adds each time."""
-    arrays = [part for part in key if isinstance(part, np.ndarray) and part.dtype != bool]
+    arrays = [part for part in key if isinstance(part, ndarray) and part.dtype != bool]
     start = len(key) - len(arrays)
     if not arrays:
         total[key] += values

@@ -9,9 +9,9 @@ from ..tensors import Tensor
 from ..tensors.arguments import choice, promote
 from ..tensors.base import as_tensor
 from ..tensors.creation import zeros
+from ..tensors.pointwise import relu, tanh
 from .convolution import described, draw_uniformly
 from .functional.dropout import check_probability, dropout
-from .functional.linear import linear
 from .module import Module
 from .parameter import Parameter
 
@@ -250,9 +250,11 @@ class RNNCell(Cell):
         super().__init__(input_size, hidden_size, bias, device, dtype)
 
     def _step(self, x: Tensor, state: list[Tensor]) -> Tensor:
-        # For so little work, four plain nodes are quicker than setting up a sequence.
-        z = linear(x, self.weight_ih, self.bias_ih) + linear(state[0], self.weight_hh, self.bias_hh)
-        return ops.tanh(z) if self.nonlinearity == "tanh" else ops.relu(z)
+        # For so little work, two nodes are quicker than setting up a sequence.
+        args = (x, self.weight_ih, self.bias_ih, state[0], self.weight_hh, self.bias_hh)
+        mixed = not (x._array.dtype is state[0]._array.dtype is self.weight_ih._array.dtype)
+        z: Tensor = ops.linear_pair.apply(promote(*args) if mixed else args)
+        return tanh(z) if self.nonlinearity == "tanh" else relu(z)
 
 
 class LSTMCell(Cell):

@@ -64,18 +64,47 @@ def linear(x: Array, weight: Array, bias: Array) -> Array:
 
 
 @linear.grad("x")
-def _(grad: Array, weight: Array) -> Array:
+def input_gradient(grad: Array, weight: Array) -> Array:
     return grad.dot(weight) if grad.ndim <= 2 else matmul(grad, weight)
 
 
 @linear.grad("weight")
-def _(grad: Array, x: Array) -> Array:
+def weight_gradient(grad: Array, x: Array) -> Array:
     return grad.T.dot(x) if x.ndim == 2 else rows(grad).T.dot(rows(x))
 
 
 @linear.grad("bias")
-def _(grad: Array) -> Array:
+def bias_gradient(grad: Array) -> Array:
     return add_up(grad, (0,)) if grad.ndim == 2 else grad  # sooner than the engine would
+
+
+@op
+def linear_pair(x: Array, w_x: Array, b_x: Array, h: Array, w_h: Array, b_h: Array) -> Array:
+    """The sum of two linear layers, in one node because a recurrent cell does it at every step"""
+    return linear.forward(x, w_x, None if b_x is None else b_x + b_h) + linear.forward(h, w_h, None)
+
+
+@linear_pair.grad("x")
+def _(grad: Array, w_x: Array) -> Array:
+    return input_gradient(grad, w_x)
+
+
+@linear_pair.grad("h")
+def _(grad: Array, w_h: Array) -> Array:
+    return input_gradient(grad, w_h)
+
+
+@linear_pair.grad("w_x")
+def _(grad: Array, x: Array) -> Array:
+    return weight_gradient(grad, x)
+
+
+@linear_pair.grad("w_h")
+def _(grad: Array, h: Array) -> Array:
+    return weight_gradient(grad, h)
+
+
+linear_pair.grad("b_x", "b_h")(bias_gradient)
 
 
 @op

@@ -75,7 +75,7 @@ class ArrayOptimizer(Optimizer):
         """Take the step, and describe the mistake that it revealed, if any."""
         moved, mistake = False, None
         for group in self.param_groups:
-            maximize, decay = group["maximize"], group["weight_decay"]
+            plain = not (group["maximize"] or group["weight_decay"])
             for parameter in group["params"]:
                 if (grad := parameter._grad) is None:
                     continue
@@ -83,12 +83,8 @@ class ArrayOptimizer(Optimizer):
                 if grad._stepped == 2 and g.any():  # backward() added to it after the last step
                     mistake = FORGOT_ZERO_GRAD
                 constant = CONSTANTS[w.dtype]
-                if maximize:
-                    g = -g
-                if decay and group.get("decoupled_weight_decay"):
-                    w *= constant[1 - group["lr"] * decay]
-                elif decay:
-                    g = g + constant[decay] * w
+                if not plain:
+                    g = adjusted(w, g, group, constant)
                 self._update(w, g, group, parameter, constant)
                 parameter._memory.note_write()
                 grad._stepped, moved = 1, True
@@ -116,6 +112,15 @@ class ArrayOptimizer(Optimizer):
                     f"{tuple(parameter.shape)}. Give the same parameters, in the same order."
                 )
         return super()._fitted(state, parameter)
+
+
+def adjusted(w: Array, g: Array, group: Group, constant: Constants) -> Array:
+    """The gradient after `maximize` and weight decay. A decoupled decay shrinks w instead."""
+    g, decay = -g if group["maximize"] else g, group["weight_decay"]
+    if decay and group.get("decoupled_weight_decay"):
+        w *= constant[1 - group["lr"] * decay]
+        return g
+    return g + constant[decay] * w if decay else g
 
 
 def buffer(state: State, name: str, like: Array, start: Array = 0) -> Array:

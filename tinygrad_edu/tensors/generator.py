@@ -103,7 +103,7 @@ class Generator:
 
     def below(self, limit: int, count: int) -> NDArray[np.int64]:
         """Whole numbers from 0 to limit − 1."""
-        return (self.words(count, wide=limit >= 2**28) % limit).view(np.int64)
+        return np.asarray(self.words(count, wide=limit >= 2**28) % limit).view(np.int64)
 
 
 def box_muller(uniforms: NDArray[Any]) -> NDArray[Any]:

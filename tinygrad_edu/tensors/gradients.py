@@ -62,7 +62,7 @@ def accumulate(
     taken: set[int] = set()
     for node, gradient in found.items():
         owner: Any = node.owner and node.owner()
-        if owner is None or not owner._tracked or (wanted is not None and node not in wanted):
+        if owner is None or not owner._tracked or (wanted and node not in wanted):
             continue
         total = owner._grad
         if total is None:

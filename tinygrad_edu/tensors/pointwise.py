@@ -181,7 +181,8 @@ def remainder(input: Tensor, other: Operand) -> Tensor:
 def power(base: Operand, exponent: Operand) -> Tensor:
     base, exponent = pair(base, exponent)
     if type(exponent) in (int, float) and exponent == 2:
-        return ops.square.apply((base,))
+        squared: Tensor = ops.square.apply((base,))
+        return squared
     result = ops.power(base, exponent)  # NumPy makes int8 of two booleans
     return converted(result, bool) if getattr(base, "dtype", None) is bool_ else result
 

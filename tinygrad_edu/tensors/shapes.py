@@ -224,6 +224,8 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
 @public
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """The diagonal of a matrix, or the matrix that has a vector on its diagonal."""
+    if input.ndim == 2:
+        return ops.copy(ops.diagonal(input, diagonal), "C")
     return numpy_like(np.diag, input, diagonal)
 
 
