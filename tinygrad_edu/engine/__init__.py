@@ -14,12 +14,12 @@ sums.py has two faster sums.
 """
 
 from .backward import backpropagate
-from .errors import InputError
+from .errors import InputError, quietly
 from .gradient import Patch, fit
 from .memory import Memory
 from .mode import enable_grad, grad_mode, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
 from .node import Edge, Node, history
-from .op import FLOATS, Op, StandIn, op, quietly, view_op
+from .op import FLOATS, Op, StandIn, op, view_op
 from .rule import Rule
 from .sums import add_at, add_up
 from .value import Array, Shape, Value, wrap

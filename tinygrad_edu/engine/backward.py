@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 from heapq import heappop, heappush
 from typing import Any
 
+from .errors import quiet
 from .gradient import Patch, added, fit
 from .node import Edge, Node, history
-from .op import quiet
 from .value import Array
 
 
@@ -22,7 +22,7 @@ def backpropagate(
 
     Returns the gradients of the leaves and of the nodes that are `wanted` or retain theirs, and
     the nodes whose rules ran. With `wanted`, only the rules that lead there run.
-    `lift(node, edges, grad)` replaces the arrays that rules get, for higher orders and formulas.
+    `lift(node, edges, grad)` replaces the arrays that rules get, for higher orders.
     `watch(node, position, grad, part)` sees what each rule returns.
     """
     useful = leading_to(wanted, seeds) if wanted else set()

@@ -1,5 +1,31 @@
-"""The exception for arguments that an operation cannot work on."""
+"""The error for bad arguments, and keeping NumPy's floating-point warnings to ourselves."""
+
+import contextvars
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class InputError(RuntimeError, ValueError):
     """Bad shapes, dtypes or values. Code written for PyTorch or for NumPy catches it."""
+
+
+# Overflow on the way to a finite result is normal, and backward() reports a NaN that matters.
+# Running in a copy of this context is five times cheaper than entering np.errstate.
+QUIET = contextvars.Context()
+QUIET.run(np.seterr, all="ignore")
+
+
+def quietly(function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function with NumPy's floating-point warnings off."""
+    return QUIET.copy().run(function, *args)
+
+
+def quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """The function, always called with those warnings off."""
+    return functools.wraps(function)(lambda *args, **kw: QUIET.copy().run(function, *args, **kw))

@@ -2,42 +2,23 @@
 
 from __future__ import annotations
 
-import contextvars
-import functools
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy import ndarray
 
 from . import guard
 from .declaration import Declaration
-from .errors import InputError
+from .errors import QUIET, InputError, quietly
 from .mode import grad_mode
 from .node import Edge, Node
 from .value import V, Value, wrap
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
+# Arguments that can neither have a gradient nor change later.
 SETTINGS = {int, float, bool, str, tuple, slice, type(None), type(...)}
 PLAIN = SETTINGS | {ndarray, np.float32, np.float64}
 FLOATS = {np.dtype(each) for each in (np.float16, np.float32, np.float64)}
-
-# Overflow on the way to a finite result is normal, and backward() reports a NaN that matters.
-# Running in a copy of this context is five times cheaper than entering np.errstate.
-QUIET = contextvars.Context()
-QUIET.run(np.seterr, all="ignore")
-
-
-def quietly(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a function with NumPy's floating-point warnings off."""
-    return QUIET.copy().run(function, *args)
-
-
-def quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """The function, always called with those warnings off."""
-    return functools.wraps(function)(lambda *args, **kw: QUIET.copy().run(function, *args, **kw))
 
 
 class StandIn:
@@ -59,7 +40,7 @@ class Op(Declaration):
             args = self._bind(args, kwargs)
         if self.plain and PLAIN.issuperset(map(type, args)):  # as when a rule calls an op
             return QUIET.copy().run(self.forward, *args)
-        return Op.apply(self, args)
+        return self.apply(args)
 
     @overload
     def apply(self, args: Sequence[V], result: None = None) -> V: ...
@@ -76,7 +57,7 @@ class Op(Declaration):
         edges: list[Edge] = []
         first = None
         terms: dict[str, Any] | None = None
-        unusual = self.guarded
+        unusual = self.guarded  # whether the node needs `_complete`
         position = 0
         for arg in args:
             if isinstance(arg, Value):
@@ -130,15 +111,20 @@ class Op(Declaration):
         """Give new leaves their nodes, and copy what other code could change behind our back."""
         if self.guarded:
             edges = [edge for edge in edges if self.rule_at(edge[0])]
+        exposed = []
         for position, arg in enumerate(args):
             if isinstance(arg, Value):
                 inputs[position] = arg._source()
-                exposed = arg._memory.shared
-            elif exposed := isinstance(arg, ndarray):
+                if arg._memory.shared:
+                    exposed.append(position)
+            elif isinstance(arg, ndarray):
                 inputs[position] = wrap(Value, arg)._source()
+                exposed.append(position)
             elif self.guarded:
                 inputs[position] = values[position] = guard.setting(arg)
-            if exposed and self.parameter_at(position) in self.reads(edges):
+        needed = self.reads(edges) if exposed else ()
+        for position in exposed:
+            if self.parameter_at(position) in needed:
                 values[position] = values[position].copy("K")
         return edges
 
