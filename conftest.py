@@ -18,3 +18,11 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 def fresh_start(doctest_namespace):
     doctest_namespace.update(tg=tg, np=np, nn=tg.nn, F=tg.nn.functional)
     tg.manual_seed(0)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Looking for docstring examples imports a file, which would run benchmarks and scripts."""
+    in_tests = collection_path.is_relative_to(config.rootpath / "tests")
+    if in_tests and collection_path.suffix == ".py" and not collection_path.match("test_*.py"):
+        return True
+    return None
