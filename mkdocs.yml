@@ -10,6 +10,7 @@ nav:
       - lessons/backpropagation.md
   - How it works: how-it-works.md
   - Guides:
+      - guides/training.md
       - guides/adding-an-op.md
       - guides/checking-gradients.md
       - guides/higher-derivatives.md

@@ -90,7 +90,10 @@ class Declaration:
     def _check_names(self, inputs: Sequence[Any]) -> None:
         if not inputs or not all(name in self.signature.parameters for name in inputs):
             known = ", ".join(map(repr, self.signature.parameters))
-            raise TypeError(f"Name an input of {self.name} ({known}), not {list(inputs)}.")
+            raise TypeError(
+                f"Name an input of {self.name} ({known}), not {list(inputs)}. A rule starts with "
+                f"@{self.name}.grad({known.partition(',')[0]})."
+            )
 
     def rule_at(self, position: int) -> Any:
         """The rule for an argument, or None if it was declared to have no gradient."""
