@@ -19,6 +19,12 @@ class Docstrings(griffe.Extension):
         for name, member in list(cls.members.items()):
             if not member.is_alias and member.is_attribute and "property" not in member.labels:
                 cls.del_member(name)
+        # Most layers take just an input, or an input and a target, which is not worth an entry.
+        forward = cls.members.get("forward")
+        if forward and not forward.is_alias and not forward.docstring:
+            names = {parameter.name for parameter in forward.parameters}
+            if names <= {"self", "input", "target"}:
+                cls.del_member("forward")
 
     def on_alias_instance(self, *, alias, node, agent, **_):
         # A method made by a function in another module has no name there to point to.
