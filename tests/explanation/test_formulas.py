@@ -7,6 +7,9 @@ import tinygrad_edu as tg
 from tinygrad_edu import nn
 from tinygrad_edu.engine import history
 from tinygrad_edu.explanation.derivation import Derivation
+from tinygrad_edu.explanation.formulas import formulas, forward_text, rule_text
+from tinygrad_edu.explanation.graph import Graph
+from tinygrad_edu.explanation.notation import Latex
 
 F = nn.functional
 LESSON = [
@@ -102,16 +105,58 @@ def test_a_sequential_defines_the_values_that_have_no_name():
     ]
 
 
+def test_log_softmax_and_nll_loss_read_as_a_cross_entropy():
+    z, labels = weights(4, 3), tg.tensor([0, 1, 2, 1])
+    loss = F.nll_loss(F.log_softmax(z, 1), labels)
+    assert lines(tg.explain(loss))[-1] == "∂L/∂z = (softmax(z, 1) − one_hot(labels, 3)) / 4"
+
+
+def test_a_recurrent_cell_reads_as_two_linear_layers():
+    x, h, cell = tg.rand(4, 2), tg.rand(4, 3), nn.RNNCell(2, 3)
+    names = dict(zip("WUbc", cell.parameters()))
+    assert lines(tg.explain(cell(x, h).sum(), names))[:3] == [
+        "a1 = tanh(x Wᵀ + b + h Uᵀ + c)",
+        "δ_a1 = 1 − a1²",
+        "∂L/∂W = δ_a1ᵀ x",
+    ]
+
+
+def test_fused_ops_show_their_operands_and_the_window():
+    x, w, c = tg.rand(1, 1, 6, 6), weights(1, 1, 3, 3), tg.rand(1, 1, 3, 2)
+    z = F.conv2d(x, w, padding=1)
+    explanation = tg.explain((F.max_pool2d(z, (2, 3)) * c).sum())
+    assert "z = convolution(x, w, kernel=3, padding=1) " in explanation.steps()
+    assert lines(explanation) == [
+        "δ_z = max_pool_backward(c, z, kernel=(2, 3), stride=(2, 3))",
+        "∂L/∂w = convolution_backward(δ_z, x, kernel=3, padding=1)",
+    ]
+
+
+def test_the_rules_of_a_normalization_are_named_steps():
+    x, w, c = weights(2, 3), weights(3), tg.rand(2, 3)
+    assert lines(tg.explain((F.layer_norm(x, (3,), w) * c).sum())) == [
+        "∂L/∂x = layer_norm_backward(c, x, w)",
+        "∂L/∂w = layer_norm_backward_weight(c, x)",
+    ]
+
+
 def test_column_vectors_give_outer_products():
     x, t, W = tg.rand(2), tg.rand(3), weights(3, 2)
     y = W @ x
     assert lines(tg.explain(((y - t) ** 2).sum() / 2)) == ["δ_y = y − t", "∂L/∂W = δ_y xᵀ"]
 
 
+def test_a_square_is_a_superscript_however_it_arose():
+    w = weights(2)
+    assert lines(tg.explain((w**3).sum())) == ["∂L/∂w = 3 w²"]
+
+
 def test_brackets_keep_the_meaning():
     a, b, c, w = tg.rand(2), tg.rand(2), tg.rand(2), weights(2)
     assert lines(tg.explain((c / (a - w)).sum())) == ["∂L/∂w = c / (a − w) / (a − w)"]
     assert lines(tg.explain((w * a - (w * b + w * c)).sum())) == ["∂L/∂w = a − (c + b)"]
+    assert lines(tg.explain((a * (w * c / b)).sum())) == ["∂L/∂w = (a / b) ⊙ c"]
+    assert lines(tg.explain((w.abs() ** 3).sum())) == ["∂L/∂w = 3 |w|² ⊙ sign(w)"]
 
 
 @tg.op
@@ -151,6 +196,46 @@ def test_a_users_rule_is_maths_or_else_one_named_step():
     assert lines(tg.explain((Double.apply(w) * c).sum())) == ["∂L/∂w = Double_backward(c, w)"]
 
 
+def test_steps_that_only_look_alike_are_not_taken_together():
+    class Scale(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, factor):
+            ctx.factor = factor
+            return factor * x
+
+        @staticmethod
+        def backward(ctx, grad):
+            return ctx.factor * grad, None
+
+    w, c = weights(3), tg.rand(3)
+    assert lines(tg.explain(((Scale.apply(w, 2) + Scale.apply(w, 3)) * c).sum())) == [
+        "∂L/∂w = Scale_backward(c, w, 3) + Scale_backward(c, w, 2)"
+    ]
+
+
+def test_two_calls_of_a_users_op_may_differ():
+    @tg.op
+    def noisy(x):
+        return x + np.random.rand(*x.shape)
+
+    noisy.grad("x")(lambda grad: grad)
+    w = weights(3)
+    a, b = noisy(w), noisy(w)
+    assert lines(tg.explain((a * b).sum())) == ["∂L/∂w = a + b"]
+
+
+def test_a_rule_from_scipy_shows_by_name():
+    special = pytest.importorskip("scipy.special")
+
+    @tg.op
+    def log_gamma(x):
+        return special.gammaln(x)
+
+    log_gamma.grad("x")(lambda grad, x: grad * special.psi(x))
+    w = weights(3)
+    assert lines(tg.explain(log_gamma(w).sum())) == ["∂L/∂w = psi(w)"]
+
+
 def test_a_hook_is_mentioned():
     w = weights()
     w.register_hook(lambda grad: -grad)
@@ -175,10 +260,9 @@ def test_one_node_alone():
     loss = h.mean()
     loss.backward()
     names = {t._node: name for t, name in zip([x, w, z, h, loss], ["x", "w", "z", "h", "L"])}
-    derivation = Derivation(loss._node, names, set(names))
-    assert [derivation.forward_text(t._node) for t in (z, h, loss)] == ["x w", "σ(z)", "mean(h)"]
-    assert derivation.rule_text(h._node, 0) == "∂L/∂h ⊙ h ⊙ (1 − h)"
-    assert derivation.rule_text(z._node, 1) == "xᵀ ∂L/∂z"
+    assert [forward_text(t._node, names) for t in (z, h, loss)] == ["x w", "σ(z)", "mean(h)"]
+    assert rule_text(h._node, 0, names, "L", False) == "∂L/∂h ⊙ h ⊙ (1 − h)"
+    assert rule_text(z._node, 1, names, "L", False) == "xᵀ ∂L/∂z"
 
 
 def test_one_rule_includes_the_sum_over_a_broadcast():
@@ -186,9 +270,8 @@ def test_one_rule_includes_the_sum_over_a_broadcast():
     z = F.linear(x, w, b)
     loss = z.sum()
     names = {t._node: name for t, name in zip([x, w, b, z, loss], "xwbzL")}
-    derivation = Derivation(loss._node, names, set(names))
-    assert derivation.rule_text(z._node, 1) == "(∂L/∂z)ᵀ x"
-    assert derivation.rule_text(z._node, 2) == "Σ_rows ∂L/∂z"
+    assert rule_text(z._node, 1, names, "L", False) == "(∂L/∂z)ᵀ x"
+    assert rule_text(z._node, 2, names, "L", False) == "Σ_rows ∂L/∂z"
 
 
 def test_output_grows_in_step_with_the_graph():
@@ -216,6 +299,6 @@ def test_names_stay_text(name, plain, latex):
     w = weights()
     loss = w.sin()
     names = dict(zip(history([loss._node]), [name, "L"]))
-    derivation = Derivation(loss._node, names, set(names))
-    assert derivation.formulas() == f"∂L/∂{plain} = cos({plain})"
-    assert rf"{{\partial {latex}}} &= \text{{cos}}({latex})" in derivation.latex()
+    derivation = Derivation(Graph(loss), names, set(names))
+    assert formulas(derivation) == f"∂L/∂{plain} = cos({plain})"
+    assert rf"{{\partial {latex}}} &= \text{{cos}}({latex})" in formulas(derivation, Latex)

@@ -135,3 +135,24 @@ def test_a_confident_classifier_with_a_few_mistakes_is_not_saturated():
     labels = (points + 0.2 * tg.randn(200, 1) > 0).float()
     loss = F.binary_cross_entropy((points @ w).sigmoid(), labels)
     assert loss > 0.1 and causes(loss) == []
+
+
+def test_both_layers_of_a_recurrent_cell_are_examined():
+    cell = nn.RNNCell(2, 3)
+    assert causes(F.mse_loss(cell(x, cell(x)).sum(1, keepdim=True), t)) == []
+    for parameter in cell.parameters():
+        nn.init.constant_(parameter, 0.1)
+    report = tg.explain(F.mse_loss(cell(x, cell(x)).sum(1, keepdim=True), t)).health()
+    assert re.findall(r"units of (\S+) have", report) == ["cell.weight_ih", "cell.weight_hh"]
+
+
+@pytest.mark.parametrize("name", ["softmax", "linear", "linear_pair", "relu", "cast"])
+def test_a_users_op_may_have_the_name_of_a_built_in_one(name):
+    def function(scale, x):
+        return scale * x
+
+    function.__name__ = name
+    op = tg.op(function)
+    op.grad("x")(lambda grad, scale: grad * scale)
+    w = tg.randn(2, 1, requires_grad=True)
+    assert causes(F.mse_loss(x @ op(2.0, w), t)) == []

@@ -14,6 +14,9 @@ from tests.engine.programs import Program, programs
 from tinygrad_edu import nn
 from tinygrad_edu.engine import Node, history
 from tinygrad_edu.explanation.derivation import Derivation
+from tinygrad_edu.explanation.formulas import formulas
+from tinygrad_edu.explanation.graph import Graph
+from tinygrad_edu.explanation.source import numpy_source
 
 F = nn.functional
 
@@ -47,9 +50,9 @@ def check_source(function, shapes, dtype=tg.float64, named=0, tolerance=1e-9):
         return loss, inputs, names, arrays
 
     loss, _, names, _ = run()
-    derivation = Derivation(loss._source(), names, set(list(names)[::named] if named else []))
-    assert "∂L/∂" in derivation.formulas()
-    generated = function_in(derivation.numpy_source())
+    derivation = Derivation(Graph(loss), names, set(list(names)[::named] if named else []))
+    assert "∂L/∂" in formulas(derivation)
+    generated = function_in(numpy_source(derivation))
 
     loss, inputs, names, arrays = run()
     arguments = [arrays[name] for name in inspect.signature(generated).parameters]
@@ -127,6 +130,11 @@ CASES = [
     "a.exp() ** b + 2**a + a % 0.3 + b.floor() + tg.atan2(a, b)",
     "tg.einsum('ij,kj->ik', a, b).trace() + tg.outer(a[0], b[0])",
     "tg.cat([a, b, a], 1).reshape(2, -1).permute(1, 0) ** 2",
+    "a.diagonal(1) * b.diag() + a.logsumexp(1) + a.median(1).values",
+    "tg.ops.linear_pair(a, b, a[:, 0], b, a, b[:, 1]) * tg.ops.linear_pair(b, a, None, a, b, None)",
+    "F.nll_loss(a.log_softmax(1), b.argmax(1), ignore_index=1)",
+    "F.nll_loss(b.log_softmax(0), a.argmax(1))",
+    "-(a > 0).long() * a / (b > 0).long().add(1) - (b > 0) * b.detach()",
     "(a.float() * b.float()).double() * (a > 0)",
 ]
 
@@ -167,6 +175,46 @@ def test_a_users_op_and_rule():
         return -(np.isfinite(x) * -grad) * (gate + slope * out * (1 - gate))
 
     check_source(lambda x: swish(x, 1.5).sum(), [(2, 3)])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda grad, x: grad * np.array([1.5, -2, 3]) + np.zeros((2, 3)) + np.ones_like(x),
+        lambda grad, x: np.dot(np.dot(grad, x.T), x) + np.swapaxes(x, 0, 1).reshape(-1, 3),
+        lambda grad, x: grad[:, [2, 0, 0]] * x.transpose(1, 0).T / x.size,
+    ],
+)
+def test_rules_in_everyday_numpy(rule):
+    op = with_rule(rule)
+    check_source(lambda x: op(x).sin().sum(), [(2, 3)])
+
+
+def docstring_of(loss):
+    return " ".join(function_in(tg.explain(loss).numpy_source()).__doc__.split())
+
+
+@pytest.mark.parametrize(
+    ("case", "unnamed"),
+    [
+        (lambda z: z * (z > 0), "c1"),
+        (lambda z: z * z.detach(), "c1"),
+        (lambda z: z.max(1).values, "c1, c2"),
+        (lambda z: z.logsumexp(1), "c1, c2"),
+        (lambda z: F.dropout(z), "c1"),
+    ],
+)
+def test_values_that_the_forward_pass_made_without_a_gradient_are_marked(case, unnamed):
+    z = tg.randn(2, 3, requires_grad=True)
+    assert f"held by no variable: {unnamed}. " in docstring_of(case(z).sum())
+
+
+@pytest.mark.parametrize(
+    "case", [lambda z: z[z.argmax()], lambda z: z[: z.argmax() + 1], lambda z: z / z.max().item()]
+)
+def test_numbers_that_may_have_come_from_a_tensor_are_said_to_be_fixed(case):
+    z = tg.randn(3, requires_grad=True)
+    assert "Numbers and indices are fixed" in docstring_of(case(z).sum())
 
 
 def test_a_rule_that_changes_arrays_in_place():
@@ -250,7 +298,7 @@ def test_names_stay_text():
     loss = sum((leaf**2).sum() for leaf in leaves)
     names = {node: f"n{i}" for i, node in enumerate(history([loss._source()]))}
     names |= {leaf._node: name for leaf, name in zip(leaves, AWKWARD)}
-    function = function_in(Derivation(loss._source(), names, set()).numpy_source())
+    function = function_in(numpy_source(Derivation(Graph(loss), names, set())))
     assert {"가중치", "a_b"} <= set(inspect.signature(function).parameters)
     _, gradients = function(*[leaf.detach().numpy() for leaf in leaves])
     assert {name: gradient.item() for name, gradient in gradients.items()} == {

@@ -1,13 +1,26 @@
 """Reading a graph to tell, derive, draw and export its backward pass.
 
 explanation.py   what `explain` returns
-graph.py         a snapshot of the gradients, and of the values that are intact (values.py)
+graph.py         a snapshot of the graph, its gradients and its values
+values.py        which values have changed since the forward pass
 names.py         what the learner calls each node
+text.py          numbers as text, and text for any console
+
+The formulas come from running the ordinary ops and rules on symbols:
+
+expressions.py   calls that have a shape and no numbers
+simplify.py      folding constants and cancelling, as each expression is made
+symbols.py       expressions that act like arrays
+derivation.py    the two passes over a graph, on symbols
+lines.py         which terms get a name
+printer.py       brackets and arguments, for notation.py (Unicode, LaTeX) and source.py (NumPy)
+
+What is shown:
+
+formulas.py      the equations for a whole graph, or for one node
 steps.py         both passes, one step at a time
-derivation.py    the formulas, their LaTeX, and NumPy source
 drawing.py       the graph as SVG
 page.py          the steps and the drawing in one HTML file
-text.py          numbers as text, and text for any console
 health.py        the report on a network (network.py) that does not learn (causes.py)
 """
 

@@ -16,36 +16,30 @@ SOLVED = 0.02  # below this loss, flat units and small steps are signs of succes
 
 def not_finite(net: Network) -> Iterator[str]:
     graph = net.graph
-    arrays = [
-        graph.values.get(graph.root, 0),
-        *(graph.gradients.get(p, 0) for p in graph.parameters),
-    ]
-    if not all(np.isfinite(array).all() for array in arrays):
+    arrays = [graph.values.get(graph.root), *map(graph.gradients.get, graph.parameters)]
+    if not all(array is None or np.isfinite(array).all() for array in arrays):
         yield "Not finite: the loss or a gradient is NaN or infinite. backward() names the cause."
 
 
 def no_activation(net: Network) -> Iterator[str]:
-    for layer, (data, _) in net.layers.items():
-        if (before := net.before_bias(data)) in net.layers:
+    for layer in net.all_layers():
+        for before in net.layers.get(net.before_bias(layer.data), []):
             yield (
-                f"No activation between two layers: {net.weight_name(before)} feeds "
-                f"{net.weight_name(layer)} directly, so together they are one linear layer. Put a "
-                "sigmoid, tanh or ReLU between them."
+                f"No activation between two layers: {before.name} feeds {layer.name} directly, so "
+                "together they are one linear layer. Put a sigmoid, tanh or ReLU between them."
             )
 
 
 def equal_weights(net: Network) -> Iterator[str]:
-    for weight, layer in {weight: layer for layer, (_, weight) in net.layers.items()}.items():
+    for _, weight, name, axis in {layer.weight: layer for layer in net.all_layers()}.values():
         arrays = [net.graph.values.get(weight), net.graph.gradients.get(weight)]
         if len(weight.shape) < 2 or 0 in weight.shape or any(each is None for each in arrays):
             continue
-        axis = -1 if kind(layer) == "matmul" and weight is layer.inputs[1] else 0
         tables = [by_unit(array, axis) for array in arrays]
         if weight.shape[axis] > 1 and all(np.allclose(t, t[0], 1e-4, 1e-9) for t in tables):
             yield (
-                f"Equal weights: all {weight.shape[axis]} units of {net.weight_name(layer)} have "
-                "the same weights and get the same gradients, so they act as one unit. Start from "
-                "random weights."
+                f"Equal weights: all {weight.shape[axis]} units of {name} have the same weights "
+                "and get the same gradients, so they act as one unit. Start from random weights."
             )
 
 

@@ -1,117 +1,176 @@
-"""A graph's gradients as formulas, found by running its ordinary rules on symbols.
+"""A graph's forward and backward pass, run on symbols by the ordinary ops and rules."""
 
-expressions.py  calls that have a shape and no numbers
-symbols.py      expressions that act like arrays, so that ops and rules run on them
-simplify.py     folding constants and cancelling, as each expression is made
-tracing.py      the two passes over a graph, on symbols
-unrecorded.py   hooks and writes, which no op shows
-lines.py        which terms get a name
-notation.py     printing as Unicode and LaTeX
-source.py       printing as NumPy code
-"""
-
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..engine import Node, history
-from .expressions import Expression
-from .lines import Layout, Name
-from .notation import Latex, Unicode
-from .simplify import full
-from .source import numpy_source
-from .tracing import Trace, backward, forward, given
-from .unrecorded import Unrecorded
+import numpy as np
 
-CHEAP = {"add", "subtract", "transpose", "full"}  # y − t and hᵀ are clearer than any name
+from .. import ops
+from ..engine import Node, Op, Patch, fit
+from ..ops.convolution import Slide
+from ..ops.normalization import batch_norm, layer_norm
+from .expressions import Expression, Keyword, make, mapped
+from .graph import LAYERS, Graph, kind, sources
+from .lines import Name
+from .simplify import full, simplified
+from .symbols import PRIMITIVES, SAME_AS, WRITTEN_OUT, Symbol, traced, unwrapped, wrapped
+
+EXPANDED = {*SAME_AS, *WRITTEN_OUT, *PRIMITIVES}  # other ops are shown by name
+# These ops mostly move numbers about for speed, so each of them and of their rules is one step.
+FUSED = {f"{ops.__name__}.{topic}" for topic in ("convolution", "pooling", "recurrent")}
+# The rules of these read as one step too, but the source has them in full.
+INTRICATE = {layer_norm, batch_norm}
 
 
 class Derivation:
-    """The gradients of `root`, from the graph's structure alone.
+    """The expressions for a whole graph, and what to call each of them if it needs a name.
 
     `names` has a name for every node. Those of the `named` nodes are the learner's own, so the
     formulas use them without defining them.
     """
 
-    def __init__(self, root: Node, names: dict[Node, str], named: set[Node]) -> None:
-        self.root, self.names, self.named = root, names, named
-        short = len(names[root]) == 1 or any(name == "L" for name in names.values())
-        self.loss = names[root] if short else "L"
-        self._nodes = history([root])
-        self._unrecorded = Unrecorded(self._nodes, names)
+    def __init__(self, graph: Graph, names: dict[Node, str], named: set[Node]) -> None:
+        self.graph, self.names, self.named = graph, names, named
+        self.values: dict[Node, Expression] = {}
+        self.inputs: list[Expression] = []
+        self.labels: dict[Expression, Name] = {}
+        self.given: set[Expression] = set()  # the values that the learner has named
+        self.deltas: set[Expression] = set()  # the gradients that enter a layer's products
+        # What backward() takes into account, and no formula can.
+        self.problems = [f"a hook can change the gradient of {names[n]!r}" for n in graph.hooked]
+        for node in graph.changed:
+            self.problems.append(f"{names[node]!r} was changed in place without being recorded")
 
-    @cached_property
-    def _trace(self) -> Trace:
-        return Trace(self._nodes, self.names, self.named, self._unrecorded)
+        self._table: dict[Any, Any] = {}
+        for node in [*graph.data, *graph.parameters, *graph.ops]:
+            self._value(node)
+        self.forward_end = len(self._table)
+        self.gradients = self._differentiate()  # of the leaves
+        for leaf, grad in self.gradients.items():
+            self.labels.setdefault(grad, Name(names[leaf], "grad"))
 
-    def formulas(self) -> str:
-        """One equation for each gradient and each term that several of them share."""
-        return self._print(Unicode)
+    def _value(self, node: Any) -> Any:
+        """A node's expression, once those of its tracked inputs are known."""
+        if not isinstance(node, Node):
+            return node
+        if node not in self.values:
+            name = Name(self.names[node])
+            if self.graph.inputs(node):
+                x = forward(node, list(map(self._value, node.inputs)))
+            elif (difference := self.graph.differences.get(node)) and node not in self.named:
+                x = simplified(np.subtract, *map(self._value, difference))
+            else:
+                self.inputs.append(x := given(name, node, self._table))
+            self.values[node] = x
+            if node in self.named and x.kind != "full" and x not in self.given:
+                self.given.add(x)
+                if x.kind != "input":
+                    self.labels[x], x.opaque = name, True
+            self.labels.setdefault(x, name)
+        return self.values[node]
 
-    def latex(self) -> str:
-        """The same equations as an `aligned` environment, to go between $$ and $$."""
-        return self._print(Latex)
+    def _differentiate(self) -> dict[Node, Expression]:
+        """The backward pass. Unlike the engine's, it goes on when a rule needs real numbers."""
+        graph = self.graph
+        activated = {node.edges[0][1]: node for node in graph.ops if is_activation(node)}
+        settled = {*self.given, *self.inputs}  # no other name would be better
+        pending = {graph.root: full(1, graph.root.shape, self.values[graph.root])}
+        for node in reversed(graph.ops):
+            grad, is_layer = pending.pop(node), kind(node) in LAYERS
+            # δ_h is the gradient at layer h's weighted sum, which comes before any activation.
+            name = Name(self.names[node], "delta" if is_weighted_sum(node) else "grad")
+            if node in activated and graph.branches[node] == 1 and node not in self.named:
+                name = Name(self.names[activated[node]], "delta")
+            if (name.role == "delta" or node in self.named) and grad not in settled:
+                self.labels[grad] = name
+                settled.add(grad)
+            elif self.labels[self.values[node]].text == name.text:  # a copy has no name to lend
+                self.labels.setdefault(grad, name)
+            if grad.kind not in ("full", "spread") and (is_layer or len(node.edges) > 1):
+                grad.opaque = True
+                if is_layer:
+                    self.deltas.add(grad)
 
-    def numpy_source(self) -> str:
-        """The same equations as a function of the leaves that returns the loss and gradients."""
-        return numpy_source(self._trace)
-
-    def forward_text(self, node: Node) -> str:
-        """What one node computes, in its inputs' names."""
-        return self._alone(forward(node, self._arguments(node, {})))
-
-    def rule_text(self, node: Node, position: int) -> str:
-        """What one rule gives an input, summed over any broadcast."""
-        table: dict[Any, Any] = {}
-        arguments, out = self._arguments(node, table), given(Name(self.names[node]), node, table)
-        grad = given(Name(self.names[node], "grad"), node, table)
-        grad = full(1, node.shape, out) if node is self.root else grad
-        return self._alone(backward(node, position, [*arguments, out, grad], {}))
-
-    def _arguments(self, node: Node, table: dict[Any, Any]) -> list[Any]:
-        return [
-            given(Name(self.names[each]), each, table) if isinstance(each, Node) else each
-            for each in node.inputs
-        ]
-
-    def _alone(self, result: Expression) -> str:
-        inputs = [x for x in result.table.values() if getattr(x, "kind", None) == "input"]
-        layout = Layout([result], shown, {x: x.args[0] for x in inputs}, cheap=CHEAP)
-        printer = Unicode(layout, self.loss)
-        terms = [x for x in layout.order if x in layout.lines]
-        where = ", ".join(f"{printer.text(x)} = {printer.definitions[x]}" for x in terms)
-        return printer.text(result) + (where and f", where {where}")
-
-    def _print(self, notation: type[Unicode]) -> str:
-        trace, layout = self._trace, self._layout
-        printer = notation(layout, self.loss)
-        leaves: dict[Expression, list[Node]] = {}
-        for leaf, gradient in trace.gradients.items():
-            leaves.setdefault(shown(gradient), []).append(leaf)
-        equations = []
-        for x in sorted(layout.order, key=lambda x: x.serial >= trace.forward_end):
-            if x in layout.lines:
-                equations.append((printer.text(x), printer.definitions[x]))
-            for name in (Name(self.names[leaf], "grad") for leaf in leaves.get(x, [])):
-                if name != layout.names.get(x):
-                    equations.append((printer.name(name), printer.text(x)))
-        notes = [f"Not shown: {problem}." for problem in self._unrecorded.problems]
-        used = (part for x in layout.order if x not in layout.given for part in x.parts)
-        if any(x.kind == "reads_as" and x.args[2:] for x in [*used, *trace.gradients.values()]):
-            notes.append("Not shown: a tiny floor under a divisor, which acts only at saturation.")
-        return printer.document(equations, notes)
-
-    @cached_property
-    def _layout(self) -> Layout:
-        trace, results = self._trace, list(self._trace.gradients.values())
-        plan = partial(Layout, resolve=shown, names=trace.labels, given=trace.given, cheap=CHEAP)
-        layout = plan(results, wanted=trace.deltas)
-        # δ_a1 means nothing until a1 has been defined.
-        about = {layout.names[x].text for x in layout.lines if layout.names[x].role}
-        subjects = [x for node, x in trace.values.items() if node.op and self.names[node] in about]
-        if all(shown(x) in layout.names for x in subjects):
-            return layout
-        return plan([*subjects, *results], wanted={*trace.deltas, *subjects})
+            values = [*map(self._value, node.inputs), self.values[node], grad]
+            terms: dict[str, Any] = {}
+            for position, source in node.edges:
+                total = backward(node, position, values, terms)
+                if source in pending:
+                    total = simplified(np.add, pending.pop(source), total)
+                pending[source] = total
+        return pending
 
 
-def shown(x: Expression) -> Any:
-    return x.args[0] if x.kind == "reads_as" else x
+def is_activation(node: Node) -> bool:
+    by_name = node.op is ops.tanh or node.op not in EXPANDED
+    return by_name and [source.shape for source in sources(node)] == [node.shape]
+
+
+def is_weighted_sum(node: Node) -> bool:
+    with_bias = node.op is ops.add and any(kind(source) in LAYERS for source in sources(node))
+    return with_bias or kind(node) in LAYERS
+
+
+def given(name: Name, like: Node, table: dict[Any, Any]) -> Any:
+    return make("input", (name,), like.shape, like.dtype, table)
+
+
+def forward(node: Node, arguments: list[Any]) -> Any:
+    """A node's value, as an expression of its arguments."""
+    op, args = node.op, mapped(unwrapped, tuple(arguments))
+    assert op is not None
+    if op in EXPANDED:
+        x = traced(lambda: op(*mapped(wrapped, args)), args[node.edges[0][0]], repeat=False)
+        if x and (x.shape, x.dtype) == (node.shape, node.dtype):
+            return x
+    if op is ops.index:  # by a mask, whose count only the node knows
+        return make("index", args, node.shape, node.dtype)
+    if op.__module__ in FUSED or type(op) is not Op:  # the latter is an autograd.Function
+        return make("step", (op.name, *worth_showing(op, args)), node.shape, node.dtype, tag=node)
+    # A user's op may be random, so two equal calls need not have one value.
+    return make("op", (op, *args), node.shape, node.dtype, tag=op.guarded and node)
+
+
+def backward(node: Node, position: int, values: list[Any], terms: dict[str, Any]) -> Any:
+    """An input's gradient, from `values`: the node's arguments, its result and its gradient."""
+    op, source, grad = node.op, node.inputs[position], values[-1]
+    assert op is not None
+
+    def run() -> Any:
+        shared = {} if op.guarded else terms  # a user's rule may write to what it gets
+        part = op.rule_at(position).run(mapped(wrapped, values), shared, position)
+        return ops.scatter(part.values, source.shape, *part.key) if type(part) is Patch else part
+
+    part = None if op.__module__ in FUSED else traced(run, grad, repeat=op.guarded)
+    exact = part and fit(Symbol(part), node, position).expression
+    if exact and op not in INTRICATE:
+        return exact
+    title, parameter = f"{op.name}_backward", op.parameter_at(position)
+    if len(node.edges) > 1 and parameter != "x":
+        title += f"_{position - len(op.parameters) if parameter == op.variadic else parameter}"
+    read = worth_showing(op, [values[index] for index in read_by(node, position)])
+    step = make("step", (title, grad, *read), source.shape, source.dtype, tag=node)
+    return make("reads_as", (step, exact), source.shape, source.dtype) if exact else step
+
+
+def read_by(node: Node, position: int) -> list[int]:
+    """Where the values that an input's rule reads are, among the arguments and then the result."""
+    assert node.op is not None
+    names = [*map(node.op.parameter_at, range(len(node.inputs))), "out"]
+    reads = node.op.rule_at(position).reads if type(node.op) is Op else names[:-1]
+    return [index for index, name in enumerate(names) if name in reads]
+
+
+def worth_showing(op: Op, args: Iterable[Any]) -> Iterator[Any]:
+    """The arguments of a named step, without the bookkeeping that would bury the maths."""
+    for arg in args:
+        if type(arg) is tuple and arg and type(arg[0]) is Slide:
+            for field, usual in {"kernel": 0, "stride": 1, "padding": 0, "dilation": 1}.items():
+                sizes = tuple(getattr(slide, field) for slide in arg)
+                if set(sizes) != {usual}:
+                    yield Keyword((field, sizes if len(set(sizes)) > 1 else sizes[0]))
+        elif op.__module__ in FUSED or op in INTRICATE:
+            if not isinstance(arg, int | float | None):
+                yield arg
+        elif not (type(arg) is str and arg == op.name):  # a Function is its own first argument
+            yield arg

@@ -7,7 +7,7 @@ from html import escape
 from typing import Any, NamedTuple
 
 from ..engine import Node
-from .graph import kind
+from .graph import title
 from .steps import Step, Story
 from .text import grid, shorten, width
 
@@ -39,7 +39,7 @@ def box_for(story: Story, step: Step, numbers: bool) -> Box:
     if not numbers:
         name = story.names[node]
         made_by = step.formula.removeprefix(f"{name} = ")
-        lines = [made_by if width(made_by) <= 12 else kind(node)] if step.origins else []
+        lines = [made_by if width(made_by) <= 12 else title(node)] if step.origins else []
         return Box(role, shorten(name, 40), [*lines, str(node.shape or "scalar")], {})
     columns = {BLUE: [f"value {node.shape or ''}".strip()]}
     columns[BLUE] += grid(graph.values[node], 4, 4) if node in graph.values else ["not kept"]

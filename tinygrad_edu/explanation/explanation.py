@@ -10,11 +10,14 @@ from ..engine import InputError
 from ..tensors import Tensor
 from .derivation import Derivation
 from .drawing import draw
+from .formulas import formulas
 from .graph import Graph
 from .health import report
 from .names import Variables, all_names, learners_names
 from .network import Network
+from .notation import Latex
 from .page import page
+from .source import numpy_source
 from .steps import Story
 from .text import Text
 
@@ -27,14 +30,17 @@ class Explanation:
 
     def __init__(self, loss: Tensor, variables: Variables, names: Mapping[str, Tensor]) -> None:
         self._graph = graph = Graph(loss)
-        named = learners_names(graph, variables, names)
-        self._names = all_names(graph, named)
+        self._named = learners_names(graph, variables, names)
+        self._names = all_names(graph, self._named)
         self._network = Network(graph, self._names, variables)
-        self._derivation = Derivation(graph.root, self._names, set(named))
 
     @cached_property
     def _story(self) -> Story:
-        return Story(self._graph, self._names, self._derivation)
+        return Story(self._graph, self._names)
+
+    @cached_property
+    def _derivation(self) -> Derivation:
+        return Derivation(self._graph, self._names, set(self._named))
 
     def steps(self) -> str:
         """The forward pass, then each step of the backward pass with its rule and numbers."""
@@ -42,15 +48,15 @@ class Explanation:
 
     def formulas(self) -> str:
         """The gradients as a teacher would write them, with shared terms named once."""
-        return Text(self._derivation.formulas())
+        return Text(formulas(self._derivation))
 
     def latex(self) -> str:
         """The same formulas in LaTeX."""
-        return Text(self._derivation.latex())
+        return Text(formulas(self._derivation, Latex))
 
     def numpy_source(self) -> str:
         """A function that computes the loss and the gradients with NumPy alone."""
-        return Text(self._derivation.numpy_source())
+        return Text(numpy_source(self._derivation))
 
     def svg(self) -> str:
         """A drawing with each node's value and gradient. It needs the `draw` extra."""

@@ -26,7 +26,7 @@ class Expression:
     array(numbers)              a constant that an op or a rule holds
     scale(number, x)            a multiple
     op(op, *arguments)          an op, shown by name
-    step(title, *arguments)     something that only works on arrays
+    step(title, *arguments)     a fused op, or a rule that only works on arrays
     reads_as(shown, exact)      the same value as a teacher writes it, and as it is computed,
                                 then any floors that the teacher leaves out
     """
@@ -74,10 +74,12 @@ def key_of(value: Any, by_shape: bool = False) -> Any:
     return repr(value) if isinstance(value, int | float | str | slice) else id(value)
 
 
-def make(kind: str, args: tuple[Any, ...], shape: Shape, dtype: Any, table: Any = None) -> Any:
-    """The one expression of this kind with these arguments."""
+def make(
+    kind: str, args: tuple[Any, ...], shape: Shape, dtype: Any, table: Any = None, tag: Any = None
+) -> Any:
+    """The one expression of this kind with these arguments. A tag keeps look-alikes apart."""
     table = parts_of(args)[0].table if table is None else table
-    key = (kind, key_of(args), shape, dtype)
+    key = (kind, key_of(args), shape, dtype, tag)
     if (found := table.get(key)) is None:
         found = table[key] = Expression(table, kind, args, shape, dtype)
     return found

@@ -1,17 +1,22 @@
 """A snapshot of a graph and of a backward pass through it, which later training cannot change."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Array, InputError, Node, Patch, backpropagate, fit, history
+from ..engine import Array, InputError, Node, Op, Patch, backpropagate, fit, history
 from ..tensors import Tensor
 from ..tensors.gradients import seed_for
 from .text import cut
-from .values import Uses, input_value, result_value, tensor_of
+from .values import Uses, as_difference, changed_unrecorded, input_value, result_value, tensor_of
 
 MOST_NODES = 120  # of a larger graph, only the two ends are shown
 NODES_AT_EACH_END = 30
+# The ops that weigh data, with the positions of the two operands of each product.
+LAYERS = {kind: [(0, 1)] for kind in ("matmul", "linear", "convolution")}
+LAYERS["linear_pair"] = [(0, 1), (3, 4)]
+ACTIVATIONS = {"relu", "sigmoid", "tanh"}
 
 RELEASED = (
     "backward() has released this graph's values, so only the structure, the formulas and the "
@@ -56,7 +61,9 @@ class Graph:
             for position, source in enumerate(node.inputs):
                 if isinstance(source, Node):
                     self.uses[source].append((node, position))
+        self.branches = Counter(source for node in self.ops for _, source in node.edges)
         self.shown = self._ends() if len(self.nodes) > MOST_NODES else self.nodes
+        self.data = [node for node in self.nodes if node not in self.tracked]
 
         self.values: dict[Node, Array] = {}
         for node in self.nodes[:-1]:
@@ -65,15 +72,18 @@ class Graph:
                 self.values[node] = np.array(array)
         if not self.ops or not self.root.changed_since(self.root.time, loss._array):
             self.values[self.root] = loss._array.copy()
-        self.data: dict[tuple[int, ...], list[Node]] = {}  # the untracked inputs, by shape
-        for node in self.shown:
-            if node in self.values and node not in self.tracked:
-                self.data.setdefault(node.shape, []).append(node)
+
+        # What bears on the gradients, and no op shows.
+        self.hooked = [node for node in reached if node.hooks]
+        self.changed = [
+            n for n in self.nodes if changed_unrecorded(n, self.uses, n in self.tracked)
+        ]
+        data = set(self.data)
+        self.differences = {node: as_difference(node, data, self.ops[0].time) for node in data}
 
         self.gradients: dict[Node, Array] = {}
         self.parts: dict[tuple[Node, int], Part] = {}
         self.stored: dict[Node, Array] = {}  # each leaf's .grad, if the pass cannot be run
-        self.hooked = [node for node in reached if node.hooks]
         self.obstacle = self._obstacle()
         if self.obstacle:
             for leaf in self.parameters:
@@ -86,13 +96,14 @@ class Graph:
         """The nodes that this one was computed from; none if no gradient goes back through it."""
         return sources(node) if node in self.tracked else []
 
-    def note_on_hooks(self, names: dict[Node, str]) -> str | None:
-        if not self.hooked or self.obstacle:
-            return None
-        return (
+    def notes(self, names: dict[Node, str]) -> list[str]:
+        """Why the numbers are missing, or may not be those of backward()."""
+        if self.obstacle or not self.hooked:
+            return [self.obstacle] if self.obstacle else []
+        return [
             f"The hooks on {', '.join(cut([names[node] for node in self.hooked], 6))} were not "
             "run. If one changes its gradient, backward() gives other numbers from there on."
-        )
+        ]
 
     def _ends(self) -> list[Node]:
         first, last = self.nodes[:NODES_AT_EACH_END], self.nodes[-NODES_AT_EACH_END:]
@@ -129,5 +140,11 @@ def sources(node: Node) -> list[Node]:
     return [each for each in node.inputs if isinstance(each, Node)]
 
 
-def kind(node: Node) -> str:
+def title(node: Node) -> str:
     return node.op.name if node.op else ""
+
+
+def kind(node: Node) -> str:
+    """The op's name, if that says what it does. A user's `linear` may take any arguments."""
+    is_activation = title(node) in ACTIVATIONS and len(node.inputs) == 1
+    return title(node) if is_activation or (type(node.op) is Op and not node.op.guarded) else ""

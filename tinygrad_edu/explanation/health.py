@@ -19,11 +19,7 @@ def report(net: Network) -> str:
     verdict = "Likely causes:" if findings else "No known cause of not learning was found."
     if graph.obstacle:
         verdict = "Likely causes in the structure:" if findings else "The structure shows no fault."
-    paragraphs = [
-        *filter(None, [graph.obstacle, graph.note_on_hooks(net.names)]),
-        verdict,
-        *findings,
-    ]
+    paragraphs = [*graph.notes(net.names), verdict, *findings]
     if net.bystanders:
         paragraphs.append(
             f"The loss does not reach {', '.join(cut(net.bystanders, 6))}. If that is part of "
@@ -37,13 +33,8 @@ def report(net: Network) -> str:
 
 def parameter_rows(net: Network) -> Iterator[list[str]]:
     graph = net.graph
-    yield [
-        "parameter",
-        "shape",
-        "norm",
-        ".grad norm" if graph.obstacle else "gradient norm",
-        "ratio",
-    ]
+    heading = ".grad norm" if graph.obstacle else "gradient norm"
+    yield ["parameter", "shape", "norm", heading, "ratio"]
     for node in graph.parameters:
         size = norm(graph.values.get(node))
         slope = norm(graph.gradients.get(node, graph.stored.get(node)))

@@ -2,23 +2,24 @@
 
 import itertools
 import re
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from ..engine import InputError, Node
+from ..engine import InputError, Node, Shape
 from ..nn import Module, Parameter
 from ..tensors import Tensor
-from .graph import Graph, kind
+from .graph import ACTIVATIONS, LAYERS, Graph, kind
+from .text import visible
 
 DEEPEST = 3  # how far to look inside lists, dicts and objects, as in `net.layers[0].w`
 MOST_ITEMS = 1000  # of one list or dict, which may be a whole data set
 MOST_VARIABLES = 50_000
 # Letters for what has no name: z for a weighted sum, a for an activation, and v for the rest.
-LETTERS = dict.fromkeys(["matmul", "linear"], "z") | dict.fromkeys(["sigmoid", "tanh", "relu"], "a")
+LETTERS = dict.fromkeys(LAYERS, "z") | dict.fromkeys(ACTIVATIONS, "a")
 
 Variables = list[tuple[str, Any]]
 
@@ -81,7 +82,7 @@ def tensors_in(variables: Variables, graph: Graph) -> Variables:
     return named + [pair for pair in of_kind(variables, Tensor) if id(pair[1]) not in found]
 
 
-def nodes_of(value: Any, graph: Graph) -> list[Node]:
+def nodes_of(value: Any, graph: Graph, data: dict[Shape, list[Node]]) -> list[Node]:
     """Where a tensor or array is in the graph. Data that was converted is known by its contents."""
     is_tensor = isinstance(value, Tensor)
     if is_tensor and (value._tracked or value._node in graph.uses):
@@ -89,35 +90,33 @@ def nodes_of(value: Any, graph: Graph) -> list[Node]:
     array = value._array if is_tensor else value
     if array.size < 2 or array.dtype.kind not in "biuf":
         return []
-    return [
-        node
-        for node in graph.data.get(array.shape, [])
-        if not (is_tensor and array.dtype == node.dtype)
-        and np.array_equal(array, graph.values[node])
-    ]
+    alike = [node for node in data[array.shape] if np.array_equal(array, graph.values[node])]
+    return [node for node in alike if not (is_tensor and array.dtype == node.dtype)]
 
 
 def learners_names(graph: Graph, variables: Variables, given: Mapping[str, Any]) -> dict[Node, str]:
     """The names that were given, and those of the variables that hold nodes of the graph."""
+    data: dict[Shape, list[Node]] = defaultdict(list)
+    for node in graph.shown:
+        if node in graph.values and node not in graph.tracked:
+            data[node.shape].append(node)
     for name, value in given.items():
         if not (isinstance(name, str) and name.strip() and isinstance(value, Tensor | np.ndarray)):
             raise TypeError(f'names maps each name to a tensor, as in {{"h": h}}; see {name!r}.')
-        if not nodes_of(value, graph):
+        if not nodes_of(value, graph, data):
             raise InputError(
                 f"The tensor named {name!r} is not in this loss's graph. It may come from another "
                 "forward pass, or have been detached or reshaped before it was used."
             )
     tensors = tensors_in(variables, graph)
     tensors.sort(key=lambda pair: pair[1]._node not in graph.uses)  # the thing before its likeness
-    names: dict[Node, str] = {}
-    taken = set()
+    nodes: dict[str, Node] = {}
+    named = set()
     for name, value in [*given.items(), *tensors, *of_kind(variables, np.ndarray)]:
-        name = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in name)
-        for node in nodes_of(value, graph):
-            if node not in names and name not in taken:
-                names[node] = name
-                taken.add(name)
-    return names
+        for node in nodes_of(value, graph, data):
+            if node not in named and nodes.setdefault(visible(name), node) is node:
+                named.add(node)
+    return {node: name for name, node in nodes.items()}
 
 
 def all_names(graph: Graph, known: dict[Node, str]) -> dict[Node, str]:
@@ -136,3 +135,9 @@ def all_names(graph: Graph, known: dict[Node, str]) -> dict[Node, str]:
             if (name := f"{letter}{counts[letter]}") not in taken:
                 names[node] = name
     return names
+
+
+def loss_letter(graph: Graph, names: dict[Node, str]) -> str:
+    """The L of ∂L/∂w, unless the loss has a letter of its own or L means something else."""
+    name = names[graph.root]
+    return name if len(name) == 1 or "L" in names.values() else "L"

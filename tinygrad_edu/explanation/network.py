@@ -2,19 +2,27 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..engine import Array, Node
 from ..nn import Module, Parameter
 from ..optim import SGD, Optimizer
-from .graph import Graph, kind, sources
+from .graph import ACTIVATIONS, LAYERS, Graph, kind
 from .names import Variables, of_kind, tensors_in
 
-LAYERS = {"linear", "matmul", "convolution"}
-ACTIVATIONS = {"relu", "sigmoid", "tanh"}
 MOVES = {"reshape", "transpose", "cast", "copy", "assign"}
 FLAT = 0.01  # a slope below this passes almost no gradient
+
+
+class Layer(NamedTuple):
+    """A product of some data with a parameter."""
+
+    data: Node
+    weight: Node  # as the product got it, which may be transposed
+    name: str  # of the parameter
+    unit_axis: int  # of the weight
 
 
 class Network:
@@ -40,21 +48,23 @@ class Network:
                 (self.unreached if id(tensor) in members else self.bystanders).append(name)
 
     @cached_property
-    def layers(self) -> dict[Node, tuple[Node, Node]]:
-        """Each product of some data with a parameter, and those two operands."""
-        found = {}
+    def layers(self) -> dict[Node, list[Layer]]:
+        """The layers that each node computes. A recurrent cell has two."""
+        found: dict[Node, list[Layer]] = {}
         parameters = set(self.graph.parameters)
         for node in self.graph.ops:
-            if kind(node) in LAYERS:
-                first, second = sources(node)[:2]
-                if self.unmoved(second) in parameters:
-                    found[node] = first, second
-                elif self.unmoved(first) in parameters:
-                    found[node] = second, first
+            for left, right in LAYERS.get(kind(node), []):
+                data, weight = node.inputs[left], node.inputs[right]
+                axis = -1 if kind(node) == "matmul" else 0
+                if self.unmoved(weight) not in parameters:  # as in W @ x
+                    data, weight, axis = weight, data, 0
+                if (parameter := self.unmoved(weight)) in parameters:
+                    layer = Layer(data, weight, self.names[parameter], axis)
+                    found.setdefault(node, []).append(layer)
         return found
 
-    def weight_name(self, layer: Node) -> str:
-        return self.names[self.unmoved(self.layers[layer][1])]
+    def all_layers(self) -> list[Layer]:
+        return [layer for layers in self.layers.values() for layer in layers]
 
     def unmoved(self, node: Node) -> Node:
         """What this value was before it was reshaped or copied."""
@@ -82,7 +92,9 @@ class Network:
 
     def _unit_axis(self, activation: Node) -> int:
         layer, dimensions = self.before_bias(activation.inputs[0]), len(activation.shape)
-        in_columns = layer in self.layers and self.layers[layer][1] is layer.inputs[0]  # W @ x
+        in_columns = (
+            layer in self.layers and self.layers[layer][0].weight is layer.inputs[0]
+        )  # W @ x
         if dimensions < 2 or (in_columns and dimensions == 2):
             return 0
         return 1 if dimensions == 4 or kind(layer) == "convolution" else -1

@@ -4,136 +4,26 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .expressions import Expression, Keyword
+from .expressions import Expression
 from .lines import Layout, Name
-
-# How tightly a piece of text holds together. A looser one needs brackets inside a tighter one.
-COMPARISON, SUM, MATRIX, PRODUCT, POWER, ATOM = range(6)
-KEY_STARTS = {"index": 1, "scatter": 2, "put": 2, "last_writes": 1}
-
-
-class Form(NamedTuple):
-    """How to write a call: a template, its tightness, and what each argument needs."""
-
-    template: str
-    tightness: int
-    needs: tuple[int, ...]
-
-
-def infix(sign: str, tightness: int, left: int, right: int) -> Form:
-    return Form(f"%s {sign} %s", tightness, (left, right))
-
-
-def comparisons(signs: str, template: str, tightness: int) -> dict[str, Form]:
-    kinds = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-    forms = [Form(template.format(sign), tightness, (SUM, SUM)) for sign in signs.split()]
-    return dict(zip(kinds, forms))
-
-
-def as_fraction(number: float) -> Fraction | None:
-    """A number such as 1/4 or 5/3, if it reads better that way than as a decimal."""
-    if not math.isfinite(number):
-        return None
-    fraction = Fraction(number).limit_denominator(10**7)
-    simple = abs(fraction.numerator) <= 2 or (len(repr(number)) > 9 and fraction.denominator < 100)
-    exact = math.isclose(fraction, number, rel_tol=1e-15)
-    return fraction if simple and exact and fraction.denominator > 1 else None
-
-
-class Printer:
-    """Writes out a layout. Subclasses say how names, numbers and calls are spelled."""
-
-    forms: dict[str, Form]
-    minus = "-"
-    quotient = ATOM  # the tightness of a name such as ∂L/∂h
-
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.texts: dict[Expression, tuple[str, int]] = {}
-        self.definitions: dict[Expression, str] = {}
-        for x in layout.order:
-            if x in layout.lines or x not in layout.names:
-                self.texts[x] = self.expression(x)
-                self.definitions[x] = self.texts[x][0]
-            if x in layout.names:
-                name = layout.names[x]
-                self.texts[x] = self.name(name), self.quotient if name.role == "grad" else ATOM
-
-    def text(self, value: Any, needs: int = COMPARISON) -> str:
-        """An argument, in brackets if it would otherwise come apart."""
-        if type(value) is Expression:
-            text, tightness = self.texts[self.layout.resolve(value)]
-        else:
-            text = self.setting(value)
-            tightness = SUM if text.startswith(self.minus) else ATOM
-        return text if tightness >= needs else self.bracketed(text)
-
-    def bracketed(self, text: str) -> str:
-        return f"({text})"
-
-    def setting(self, value: Any) -> str:
-        if type(value) is Keyword:
-            return f"{self.word(value[0])}={self.text(value[1])}"
-        if isinstance(value, list):
-            return f"[{self.listed(value)}]"
-        if isinstance(value, tuple):
-            return f"({self.listed(value)}{',' * (len(value) == 1)})"
-        return self.constant(value)
-
-    def listed(self, values: Sequence[Any]) -> str:
-        return ", ".join(map(self.text, values))
-
-    def key(self, entries: Sequence[Any]) -> str:
-        """What goes between the brackets of an index."""
-        texts = []
-        for entry in entries:
-            if isinstance(entry, slice):
-                ends = [entry.start, entry.stop] + [entry.step] * (entry.step is not None)
-                texts.append(":".join("" if end is None else str(end) for end in ends))
-            else:
-                texts.append("..." if entry is ... else self.text(entry))
-        return ", ".join(texts[:-1] if texts[1:] and texts[-1] == "..." else texts) or "()"
-
-    def filled(self, form: Form, args: Sequence[Any]) -> tuple[str, int]:
-        return form.template % tuple(map(self.text, args, form.needs)), form.tightness
-
-    def expression(self, x: Expression) -> tuple[str, int]:
-        if x.kind in self.forms:
-            return self.filled(self.forms[x.kind], x.args)
-        if x.kind == "index":
-            return f"{self.text(x.args[0], ATOM)}[{self.key(x.args[1:])}]", ATOM
-        return self.scaled(*x.args) if x.kind == "scale" else self.call(x)
-
-    def scaled(self, number: float, x: Expression) -> tuple[str, int]:
-        fraction = as_fraction(number)
-        above = fraction.numerator if fraction else number
-        text, tightness = self.multiple(above, x)
-        return f"{text} / {fraction.denominator}" if fraction else text, tightness
-
-    def name(self, name: Name) -> str:
-        raise NotImplementedError
-
-    def word(self, text: str) -> str:
-        return text
-
-    def constant(self, value: Any) -> str:
-        raise NotImplementedError
-
-    def multiple(self, number: float, x: Expression) -> tuple[str, int]:
-        raise NotImplementedError
-
-    def call(self, x: Expression) -> tuple[str, int]:
-        raise NotImplementedError
-
-
-def visible(text: str) -> str:
-    """Text that stays on its line, with escapes for what has no shape of its own."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+from .printer import (
+    ATOM,
+    COMPARISON,
+    MATRIX,
+    POWER,
+    PRODUCT,
+    QUOTIENT,
+    SUM,
+    Form,
+    Printer,
+    comparisons,
+    infix,
+)
+from .text import visible
 
 
 class Unicode(Printer):
@@ -141,13 +31,13 @@ class Unicode(Printer):
 
     minus, times, total, space = "−", "·", "Σ", " "
     roles = {"": "%s", "delta": "δ_%s", "grad": "∂{loss}/∂%s"}  # noqa: RUF012
-    quotient = POWER
+    slope = POWER
     subscript, transposed, sigmoid, infinity = "_%s", "%sᵀ", "σ", "∞"
     forms = comparisons("= ≠ < ≤ > ≥", "[%s {} %s]", ATOM) | {
         "add": infix("+", SUM, SUM, MATRIX),
         "subtract": infix("−", SUM, SUM, MATRIX),
         "multiply": infix("⊙", PRODUCT, PRODUCT, PRODUCT),
-        "divide": infix("/", PRODUCT, PRODUCT, POWER),
+        "divide": infix("/", QUOTIENT, QUOTIENT, POWER),
         "matmul": Form("%s %s", MATRIX, (POWER, POWER)),
         "outer": Form("%s %sᵀ", MATRIX, (POWER, ATOM)),
         "square": Form("%s²", POWER, (ATOM,)),
@@ -166,17 +56,9 @@ class Unicode(Printer):
     def identifier(self, text: str) -> str:
         return visible(text)
 
-    def word(self, text: str) -> str:
-        return visible(text)
-
     def name(self, name: Name) -> str:
         before, after = self.roles[name.role].split("%s")
         return before.replace("{loss}", self.loss) + self.identifier(name.text) + after
-
-    def setting(self, value: Any) -> str:
-        # The fields of a record, such as a convolution's strides, would bury the maths.
-        is_records = isinstance(value, tuple) and value and hasattr(value[0], "_fields")
-        return self.word("...") if is_records else super().setting(value)
 
     def constant(self, value: Any) -> str:
         if isinstance(value, int | float) and not isinstance(value, bool):
@@ -185,7 +67,9 @@ class Unicode(Printer):
         if isinstance(value, np.ndarray):
             small = value.size <= 6
             return self.text(value.tolist()) if small else self.applied("constant", value.shape)[0]
-        plain = value is None or isinstance(value, str | bool | slice | np.dtype)
+        if isinstance(value, str):  # without quotes it would pass for a variable
+            return self.word(repr(value))
+        plain = value is None or isinstance(value, bool | slice | np.dtype)
         return self.word(str(value) if plain else getattr(value, "__name__", type(value).__name__))
 
     def number(self, size: float) -> str:
@@ -201,11 +85,11 @@ class Unicode(Printer):
     def expression(self, x: Expression) -> tuple[str, int]:
         if x.kind == "matmul" and x.shape == ():
             return self.filled(infix(self.times, MATRIX, POWER, POWER), x.args)
+        if x.kind == "power" and x.args[1] == 2:
+            return self.filled(self.forms["square"], x.args[:1])
         if x.kind == "multiply":
             if x.args[0] is x.args[1]:
                 return self.filled(self.forms["square"], x.args)
-            if number_in(x.args[0]) is not x.args[0]:
-                return self.scaled(number_in(x.args[0]), x.args[1])
             if () in [getattr(arg, "shape", ()) for arg in x.args]:
                 return self.filled(infix(self.times, PRODUCT, PRODUCT, PRODUCT), x.args)
         return super().expression(x)
@@ -232,13 +116,9 @@ class Unicode(Printer):
             case "op" if first.name == "sigmoid" and not first.guarded:
                 return f"{self.sigmoid}({self.listed(rest)})", ATOM
             case "op" | "step":
-                title = getattr(first, "name", first)  # a Function is also its own first argument
-                return self.applied(
-                    title, [arg for arg in rest if type(arg) is not str or arg != title]
-                )
-        if start := KEY_STARTS.get(x.kind):
-            given = f"{self.listed(x.args[:start])}, [{self.key(x.args[start:])}]"
-            return f"{self.word(x.kind)}({given})", ATOM
+                return self.applied(getattr(first, "name", first), rest)
+            case "cast" if x.dtype.kind == "f":  # to mathematics, it is the same number
+                return self.texts[self.layout.resolve(first)]
         return self.applied(x.kind, x.args)
 
     def applied(self, function: str, args: Sequence[Any]) -> tuple[str, int]:

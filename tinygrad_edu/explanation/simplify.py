@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..engine import Shape, quietly
+from ..engine import Op, Shape, quietly
 from .expressions import (
     ARITHMETIC,
     Expression,
@@ -51,25 +51,17 @@ def simplified(function: Callable[..., Any], *args: Any) -> Any:
         case "transpose", _ if list(args[1]) == sorted(args[1]):
             return x
         case "sum" | "reshape", "scale" if same_dtype:
-            return scaled(x.args[0], simplified(function, x.args[1], *args[1:]))
-        case "reshape" | "index", "sum" if len(x.args) == 2 and keeps_order(whole):
+            return simplified(np.multiply, x.args[0], simplified(function, x.args[1], *args[1:]))
+        case "reshape", "sum" if len(x.args) == 2:
             kept = call(np.sum, *x.args, Keyword(("keepdims", True)))
             return kept if kept.shape == whole.shape else whole
-        case "reshape" | "index", _ if x.shape == () and keeps_order(whole):
-            return simplified(ops.spread, x, whole.shape)
-        case "matmul", _ if is_vector_of_ones(args[1]) and same_dtype:  # a rule's fast way to sum
-            return simplified(np.sum, x, (len(x.shape) - 1,))
+        case "sum", "cast" if is_op(x.args[0], ops.one_hot) and args[1] == (len(x.shape) - 1,):
+            return full(1, whole.shape, whole)
     return whole
 
 
-def keeps_order(x: Expression) -> bool:
-    """Whether a reshape or an index leaves all the elements, in their order."""
-    whole_axes = {key_of(entry) for entry in (None, ..., ALL)}
-    return x.kind == "reshape" or whole_axes.issuperset(map(key_of, x.args[1:]))
-
-
-def is_vector_of_ones(x: Any) -> bool:
-    return isinstance(x, np.ndarray) and x.ndim == 1 and bool((x == 1).all())
+def is_op(x: Any, op: Op) -> bool:
+    return kind_of(x) == "op" and x.args[0] is op
 
 
 def full(number: Any, shape: Shape, like: Expression) -> Any:
@@ -95,11 +87,14 @@ def elementwise(function: Any, args: tuple[Any, ...]) -> Any:
         exact = function in RULES and dtype.kind == "f"  # 1/3 stays recognisable in float32 too
         number = quietly(function, *(map(float, bare) if exact else typed)).item()
         return make("full", (number,), shape, dtype, table)
-    if function in RULES and dtype.kind == "f" and all(part.dtype == dtype for part in parts):
-        result = RULES[function](*bare)
+    if function in RULES and dtype.kind == "f":  # so all arithmetic on floats is in one dtype
+        promoted = [
+            simplified(ops.cast, x, dtype) if x in parts and x.dtype != dtype else x for x in bare
+        ]
+        result = RULES[function](*promoted)
     elif (result := call(function, *bare)).dtype != dtype:  # a bare number has lost its dtype
         return call(function, *args)
-    elif function is np.exp and kind_of(bare[0]) == "op" and bare[0].args[0] is ops.log_softmax:
+    elif function is np.exp and is_op(bare[0], ops.log_softmax):
         shown = make("op", (ops.softmax, *bare[0].args[1:]), result.shape, dtype)
         result = make("reads_as", (shown, result), result.shape, dtype)
     return result if result.shape == shape else simplified(ops.spread, result, shape)
@@ -223,12 +218,9 @@ def factors_of(divisor: Expression, floors: list[Expression]) -> list[Expression
 
 
 def is_plain_arithmetic(x: Expression) -> bool:
-    """Whether x is arithmetic on numbers and values of its own dtype, and divides by no number."""
-    return (
-        kind_of(x) in ARITHMETIC
-        and all(part.dtype == x.dtype for part in x.parts)
-        and (x.kind != "divide" or type(x.args[1]) is Expression)
-    )
+    """Whether x is arithmetic on floats that divides by no mere number."""
+    by_number = x.kind == "divide" and type(x.args[1]) is not Expression
+    return kind_of(x) in ARITHMETIC and x.dtype.kind == "f" and not by_number
 
 
 def divisors_in(x: Expression, floors: list[Expression]) -> list[Expression]:

@@ -5,28 +5,18 @@ import keyword
 import math
 import textwrap
 import unicodedata
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .. import ops
 from ..engine import InputError
+from .derivation import Derivation
 from .expressions import Expression, Keyword, make
 from .lines import Layout, Name
-from .notation import (
-    ATOM,
-    COMPARISON,
-    KEY_STARTS,
-    POWER,
-    PRODUCT,
-    SUM,
-    Form,
-    Printer,
-    comparisons,
-    infix,
-)
+from .printer import ATOM, COMPARISON, POWER, PRODUCT, SUM, Form, Printer, comparisons, infix
 from .symbols import written_out
-from .tracing import Trace
 
 LARGEST_CONSTANT = 10_000  # elements
 HELPERS = {
@@ -60,12 +50,16 @@ def last_writes(shape, key):
     return writer[key] == writes
 ''',
 }
-INTRODUCTION = '''\
-    """Return the loss, and its gradients by name.
+INTRODUCTION = """\
+Return the loss, and its gradients by name.
 
-    This is for the shapes that were recorded, and the branch that each if and loop took then.
-    Whatever had no gradient (data, a mask, a detached value) is an argument, not recomputed.
-    """'''
+This is for the shapes that were recorded, and the branch that each if and loop took then.
+Whatever had no gradient (data, a mask, a detached value) is an argument, not recomputed."""
+UNNAMED = """\
+Made on the way, and held by no variable: {}.
+These may depend on the other arguments, as an argmax does. For new inputs, compute them anew."""
+FIXED = "Numbers and indices are fixed as recorded, even those that came from a tensor's value."
+USUAL_NUMBERS = {-1, 0, 0.5, 1, 2}  # of squares, halves and axes, which need no such warning
 NEW_ARRAYS = {"add", "subtract", "multiply", "divide", "scale", "matmul", "sum", "where", "full"}
 NEW_ARRAYS |= {"scatter", "put", "cast", "outer"}
 
@@ -80,6 +74,7 @@ def refuse(reason: str) -> NoReturn:
 class Python(Printer):
     """NumPy code: delta_h = delta_y.dot(w2.T) * h * (1 - h)"""
 
+    index = "np.s_[%s]"
     forms = comparisons("== != < <= > >=", "%s {} %s", COMPARISON) | {
         "add": infix("+", SUM, SUM, PRODUCT),
         "subtract": infix("-", SUM, SUM, PRODUCT),
@@ -130,11 +125,6 @@ class Python(Printer):
             refuse(f"an op or a rule holds a constant of {value.size} numbers")
         return f"np.array({self.listed([value.tolist(), value.dtype])})"
 
-    def expression(self, x: Expression) -> tuple[str, int]:
-        text, tightness = super().expression(x)
-        mixed = any(part.dtype != x.dtype for part in x.parts)  # -mask * x is not -(mask * x)
-        return text, SUM if mixed and tightness == PRODUCT else tightness
-
     def multiple(self, number: float, x: Expression) -> tuple[str, int]:
         # A leading factor or sign may apply to the first factor of a product alone.
         factor = {1: "", -1: "-"}.get(number, f"{number!r} * ")  # type: ignore[call-overload]
@@ -160,18 +150,16 @@ class Python(Printer):
                 axes = axes if x.kind == "transpose" else Keyword(("axis", axes))
                 given = self.listed([axes] * (rest[0] is not None) + rest[1:])
                 return f"{self.text(first, ATOM)}.{x.kind}({given})", ATOM
-        if start := KEY_STARTS.get(x.kind):
-            key = self.key(x.args[start:])
-            return f"{x.kind}({self.listed(x.args[:start])}, np.s_[{key}])", ATOM
         module = {"erf": "", "norm": "np.linalg."}.get(x.kind, "np.")
         return f"{module}{x.kind}({self.listed(x.args)})", ATOM
 
 
-def numpy_source(trace: Trace) -> str:
+def numpy_source(derivation: Derivation) -> str:
     """The function from the inputs to the loss and the gradients."""
-    for problem in trace.unrecorded.problems:
+    for problem in derivation.problems:
         refuse(problem)
-    inputs, loss, names = trace.inputs, trace.values[trace.root], trace.labels
+    inputs, names = derivation.inputs, derivation.labels
+    loss = derivation.values[derivation.graph.root]
     bodies: dict[Expression, Expression] = {}
 
     def computed(x: Expression) -> Any:
@@ -184,11 +172,11 @@ def numpy_source(trace: Trace) -> str:
             x = bodies[x]
         return x
 
-    results = [loss, *trace.gradients.values()]
+    results = [loss, *derivation.gradients.values()]
     selections = {
         x for x in names if x.kind == "index" and any(p.dtype == bool for p in x.parts[1:])
     }
-    wanted = {*trace.given, *trace.deltas, *results, *selections}
+    wanted = {*derivation.given, *derivation.deltas, *results, *selections}
     layout = Layout([*inputs, *results], computed, names, wanted=wanted, cheap={"transpose"})
     python = Python(layout)
     body = []
@@ -201,17 +189,29 @@ def numpy_source(trace: Trace) -> str:
             body.append("")
 
     entries, returned = [], {computed(loss)}
-    for leaf in sorted(trace.gradients, key=lambda leaf: trace.values[leaf].serial):
-        name, x = trace.names[leaf], computed(trace.gradients[leaf])
+    for leaf in sorted(derivation.gradients, key=lambda leaf: derivation.values[leaf].serial):
+        name, x = derivation.names[leaf], computed(derivation.gradients[leaf])
         is_own = x.kind in NEW_ARRAYS and x not in returned  # so that `grad *= rate` is safe
         entries.append(f"    {name!r}: {python.text(x)}{'' if is_own else '.copy()'},")
         returned.add(x)
     body += [f"return {python.text(loss)}, {{", *entries, "}"]
 
     used = {x.kind for x in layout.order}
-    helpers = [text for kind, text in HELPERS.items() if kind in used]
+    helpers = [text for name, text in HELPERS.items() if name in used]
     start = "def loss_and_gradients("
     parameters = textwrap.wrap(f"{python.listed(inputs)}):", 76, break_long_words=False)
     header = f"\n{start}" + ("\n" + " " * len(start)).join(parameters)
-    function = "\n".join([header, INTRODUCTION, *(f"    {line}".rstrip() for line in body), ""])
-    return "\n".join(["import numpy as np\n", *helpers, function])
+    lines = "\n".join([f'"""{docstring(derivation, python)}\n"""', *body, ""])
+    return "\n".join(["import numpy as np\n", *helpers, header, textwrap.indent(lines, "    ")])
+
+
+def docstring(derivation: Derivation, python: Python) -> str:
+    """What the function cannot follow, since the graph does not say where it came from."""
+    graph, paragraphs = derivation.graph, [INTRODUCTION]
+    data = [derivation.values[node] for node in graph.data if node not in derivation.named]
+    if unnamed := [x for x in data if x.kind == "input"]:
+        paragraphs.append(UNNAMED.format(python.listed(unnamed)))
+    numbers = {arg for node in graph.ops for arg in node.inputs if isinstance(arg, Real)}
+    if numbers - USUAL_NUMBERS or any(node.op in (ops.index, ops.put) for node in graph.ops):
+        paragraphs.append(FIXED)
+    return "\n\n".join(paragraphs)

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from ..engine import Array, Node
 from ..engine.gradient import broadcast_axes
-from .derivation import Derivation
-from .graph import Graph, kind
+from .derivation import read_by
+from .formulas import forward_text, rule_text
+from .graph import Graph, title
+from .names import loss_letter
 from .text import grid, shorten
 
 LONGEST_FORMULA = 120
@@ -26,11 +28,11 @@ class Step(NamedTuple):
 class Story:
     """The steps for the nodes that are shown, and notes on what is left out."""
 
-    def __init__(self, graph: Graph, names: dict[Node, str], derivation: Derivation) -> None:
-        self.graph, self.names, self.derivation = graph, names, derivation
+    def __init__(self, graph: Graph, names: dict[Node, str]) -> None:
+        self.graph, self.names, self.loss = graph, names, loss_letter(graph, names)
         self.forward = [self._forward_step(node) for node in graph.shown]
         self.backward = list(self._backward_steps())
-        self.notes = [*filter(None, [graph.obstacle, graph.note_on_hooks(names)])]
+        self.notes = graph.notes(names)
         if len(graph.shown) < len(graph.nodes):
             self.notes.append(
                 f"The graph has {len(graph.nodes):,} nodes. Only its two ends are shown, and the "
@@ -38,8 +40,7 @@ class Story:
             )
 
     def slope(self, node: Node) -> str:
-        loss = self.derivation.loss
-        return f"∂{loss}/∂{loss if node is self.graph.root else self.names[node]}"
+        return f"∂{self.loss}/∂{self.loss if node is self.graph.root else self.names[node]}"
 
     def _values(self, nodes: list[Node]) -> dict[str, Array | None]:
         return {self.names[node]: self.graph.values.get(node) for node in nodes}
@@ -48,8 +49,8 @@ class Story:
         graph, formula = self.graph, self.names[node]
         inputs = graph.inputs(node)
         if inputs:
-            formula += f" = {shorten(self.derivation.forward_text(node), LONGEST_FORMULA)}"
-            remarks = [f"{kind(node)}, shape {node.shape}"]
+            formula += f" = {shorten(forward_text(node, self.names), LONGEST_FORMULA)}"
+            remarks = [f"{title(node)}, shape {node.shape}"]
         else:
             remarks = [f"{'parameter' if node in graph.tracked else 'input'}, shape {node.shape}"]
         if node not in graph.values and (node.values or not inputs):
@@ -59,25 +60,24 @@ class Story:
 
     def _backward_steps(self) -> Iterator[Step]:
         graph, root = self.graph, self.graph.root
-        name, letter = self.names[root], self.derivation.loss
+        name, letter = self.names[root], self.loss
         start = "the pass starts here" if name == letter else f"{letter} stands for {name}"
         yield Step(root, [], f"{self.slope(root)} = 1", [start], {}, {})
         shown = set(graph.shown)
-        edges = [(node, *edge) for node in reversed(graph.ops) for edge in node.edges]
-        uses = Counter(source for _, _, source in edges)
         seen: Counter[Node] = Counter()
-        for node, position, source in edges:
-            seen[source] += 1
-            if node in shown and source in shown:
-                yield self._backward_step(node, position, seen[source], uses[source])
+        for node in reversed(graph.ops):
+            for position, source in node.edges:
+                seen[source] += 1
+                if node in shown and source in shown:
+                    yield self._backward_step(node, position, seen[source])
 
-    def _backward_step(self, node: Node, position: int, use: int, uses: int) -> Step:
+    def _backward_step(self, node: Node, position: int, use: int) -> Step:
         graph, source = self.graph, node.inputs[position]
-        name, slope = self.names[source], self.slope(source)
-        rule = self.derivation.rule_text(node, position)
-        if len(rule) > LONGEST_FORMULA:  # as for a fused op, whose name says more
-            rule = f"{kind(node)}_backward({self.slope(node)}, …)"
-        remarks = [f"rule of {kind(node)}, shape {source.shape}"]
+        name, slope, uses = self.names[source], self.slope(source), graph.branches[source]
+        rule = rule_text(node, position, self.names, self.loss, is_loss=node is graph.root)
+        if len(rule) > LONGEST_FORMULA:  # its name then says more
+            rule = f"{title(node)}_backward({self.slope(node)}, …)"
+        remarks = [f"rule of {title(node)}, shape {source.shape}"]
         part = graph.parts.get((node, position))
         if part and part.shape is None:
             remarks.append(f"Only the elements of {name} that were selected get this gradient.")
@@ -95,10 +95,8 @@ class Story:
         if use == uses:
             results[slope if uses == 1 else f"{slope} in all"] = graph.gradients.get(source)
             results[f"{name}.grad, as it stands"] = graph.stored.get(source)
-        assert node.op
-        reads = node.op.rule_at(position).reads
-        read = [n for i, n in enumerate(node.inputs) if node.op.parameter_at(i) in reads]
-        read = [each for each in read if isinstance(each, Node)] + [node] * ("out" in reads)
+        read = [[*node.inputs, node][index] for index in read_by(node, position)]
+        read = [each for each in read if isinstance(each, Node)]
         operands = {self.slope(node): graph.gradients.get(node)}
         operands |= self._values(read[: MOST_OPERANDS - 1])
         formula = f"{slope} {'=' if use == 1 else '+='} {rule}"

@@ -11,28 +11,30 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from .. import ops
 from ..engine import Op, StandIn, Value, quietly
 from ..ops import numpy_functions
-from ..ops.traced import method
+from ..ops.traced import Traced
 from .expressions import Expression, Keyword, example, make, mapped, parts_of, result_of
 from .simplify import constant, full, simplified
 
-# These ops fill arrays in place, so they cannot run on symbols. The printers know them.
-PRIMITIVES = {ops.index, ops.scatter, ops.put, ops.last_writes, ops.spread, ops.cast}
+# These ops become expressions of their own kind, which the printers know.
+PRIMITIVES = {ops.index, ops.scatter, ops.put, ops.last_writes, ops.spread}
+PRIMITIVES |= {ops.reshape, ops.transpose, ops.cast}
 SAME_AS: dict[Op, Callable[..., Any]] = {
-    **{op: f for f, op in numpy_functions.DIFFERENTIABLE.items() if isinstance(op, Op)},
+    **{getattr(ops, name): getattr(np, name) for name in numpy_functions.SAME_NAME.split()},
     ops.broadcast_to: ops.spread,
     ops.mean: lambda x, axes, keepdims: x.mean(axes, keepdims=keepdims),
     ops.einsum: np.einsum,
+    ops.linear_pair: lambda x, w_x, b_x, h, w_h, b_h: (
+        x @ w_x.T + h @ w_h.T if b_x is None else x @ w_x.T + b_x + h @ w_h.T + b_h
+    ),
 }
 # Other ops, such as sigmoid, are clearer by name than by what they do.
 WRITTEN_OUT = {ops.sum, ops.amax, ops.amin, ops.cumsum, ops.prod, ops.linear, ops.mse_loss}
-WRITTEN_OUT |= {ops.reshape, ops.transpose, ops.copy, ops.assign, ops.concatenate, ops.stack}
-WRITTEN_OUT |= {ops.masked, ops.where, ops.clip, ops.root, ops.stepwise}
-# These ops mostly move numbers about for speed, so each of them and of their rules is one step.
-FUSED = {f"{ops.__name__}.{topic}" for topic in ("convolution", "pooling", "recurrent")}
+WRITTEN_OUT |= {ops.copy, ops.assign, ops.concatenate, ops.stack, ops.masked, ops.where, ops.clip}
+WRITTEN_OUT |= {ops.root, ops.stepwise}
 # The shapes of these functions' results do not depend on the numbers.
 FUNCTIONS = {*numpy_functions.DIFFERENTIABLE, *numpy_functions.FLAT, np.sort, np.cumprod}
-METHODS = "sum mean prod max min var std cumsum dot clip squeeze swapaxes repeat ravel round"
-METHODS += " argmax argmin any all"
+METHODS = """sum mean prod max min var std cumsum dot clip squeeze swapaxes repeat ravel round
+    diagonal argmax argmin any all""".split()  # noqa: SIM905
 
 
 class Symbol(StandIn, NDArrayOperatorsMixin):
@@ -57,6 +59,8 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
             return Symbol(make(op.name, given, shape, args[0].dtype))
         if op in (ops.index, ops.last_writes) and any(k.dtype == bool for k in parts_of(given[1:])):
             raise TypeError("the number of elements that a mask selects depends on its values.")
+        if op is ops.reshape:  # in place of a -1
+            given = given[0], result_of(op, given)[0]
         result = simplified(op, *given)
         return Symbol(result) if op is ops.cast else view(args[0], result)
 
@@ -69,9 +73,9 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
             result = self.stand_in_for(foreign(ufunc), args)
         if not out or not result.ndim:  # for a single number, `a += b` makes a new one
             return result
-        return out[0].become(np.broadcast_to(result, out[0].shape).astype(out[0].dtype))
+        return out[0]._become(np.broadcast_to(result, out[0].shape).astype(out[0].dtype))
 
-    def become(self, value: "Symbol") -> "Symbol":
+    def _become(self, value: "Symbol") -> "Symbol":
         """Change in place."""
         if sum(alias() is not None for alias in self.aliases) > 1:
             raise TypeError("a change to a symbol would not reach its views.")
@@ -94,30 +98,21 @@ class Symbol(StandIn, NDArrayOperatorsMixin):
         raise TypeError("a symbol has no numbers.")
 
     __bool__ = __float__ = __array__
-    T, mT, size = (property(method(f)) for f in (np.transpose, np.matrix_transpose, np.size))
+    size = property(np.size)
+    # These only call ops, so they serve any stand-in for an array.
+    T, mT, reshape, transpose = Traced.T, Traced.mT, Traced.reshape, Traced.transpose
+    __getitem__, __setitem__ = Traced.__getitem__, Traced.__setitem__
 
     def __getattr__(self, name: str) -> Any:
-        if name not in METHODS.split():
+        if name not in METHODS:
             raise AttributeError(f"a symbol has no {name}.")
         return functools.partial(getattr(np, name), self)
-
-    def reshape(self, *shape: Any) -> Any:
-        return reshape(self, shape[0] if len(shape) == 1 else shape)
-
-    def transpose(self, *axes: Any) -> Any:
-        return transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def astype(self, dtype: Any, order: str = "K", copy: bool = True) -> Any:
         return self if dtype == self.dtype and not copy else ops.cast(self, np.dtype(dtype))
 
     def copy(self, order: str = "K") -> "Symbol":
         return Symbol(self.expression)
-
-    def __getitem__(self, key: Any) -> Any:
-        return ops.index(self, *(key if isinstance(key, tuple) else (key,)))
-
-    def __setitem__(self, key: Any, values: Any) -> None:
-        self.become(ops.put(self, values, *(key if isinstance(key, tuple) else (key,))))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -165,15 +160,6 @@ def foreign(ufunc: Any) -> Op:
     return Op(function)
 
 
-def reshape(x: Symbol, shape: Any) -> Symbol:
-    return view(x, simplified(np.reshape, x.expression, example(x.expression).reshape(shape).shape))
-
-
-def transpose(x: Symbol, axes: Any = None) -> Symbol:
-    order = tuple(range(x.ndim))[::-1] if axes is None else numpy_functions.axes_of(x, axes)
-    return view(x, simplified(np.transpose, x.expression, order))
-
-
 def reduction(function: Any) -> Callable[..., Symbol]:
     def reduce(x: Symbol, axis: Any = None, *, keepdims: bool = False, **others: Any) -> Symbol:
         axes = numpy_functions.axes_of(x, axis)
@@ -192,18 +178,10 @@ def full_like(x: Symbol, fill_value: float, dtype: Any = None) -> Symbol:
     return Symbol(full(like.dtype.type(fill_value).item(), x.shape, like))
 
 
-def dot(a: Any, b: Any) -> Any:
-    if np.ndim(b) > 2:
-        raise TypeError("np.dot of more than two dimensions has no formula.")
-    return a @ b if np.ndim(a) and np.ndim(b) else a * b
-
-
+AS_OPS = np.reshape, np.transpose, np.swapaxes, np.moveaxis, np.matrix_transpose, np.dot
 REWRITTEN: dict[Any, Callable[..., Any]] = {
     **{function: reduction(function) for function in (np.sum, np.mean, np.max, np.min)},
-    **{f: numpy_functions.reordering(f) for f in (np.swapaxes, np.moveaxis, np.matrix_transpose)},
-    np.reshape: reshape,
-    np.transpose: transpose,
-    np.dot: dot,
+    **{function: numpy_functions.DIFFERENTIABLE[function] for function in AS_OPS},
     np.broadcast_to: ops.spread,
     np.full_like: full_like,
     np.zeros_like: lambda x, dtype=None: full_like(x, 0, dtype),
@@ -229,8 +207,6 @@ def traced(run: Callable[[], Any], like: Expression, repeat: bool) -> Expression
 def written_out(call: Expression) -> Expression | None:
     """What an op that is shown by name computes."""
     op, *args = mapped(wrapped, call.args)
-    if op.__module__ in FUSED:
-        return None
     body = traced(lambda: op.compute(args, {}), call, op.guarded)
     if body is None or body.shape != call.shape:
         return None

@@ -38,6 +38,11 @@ class Text(str):
         printer.text(self)
 
 
+def visible(text: str) -> str:
+    """Text that stays on its line, with escapes for what has no shape of its own."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def width(text: str) -> int:
     """The number of columns that the text fills. A Korean syllable takes two."""
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)

@@ -8,6 +8,7 @@ from .. import ops
 from ..engine import Array, Node, Op, quietly
 
 Uses = dict[Node, list[tuple[Node, int]]]  # for each node: the ops that took it, and where
+WRITES = {ops.put, ops.assign}
 
 
 def input_value(source: Node, uses: Uses) -> Array | None:
@@ -26,12 +27,9 @@ def result_value(node: Node, uses: Uses) -> Array | None:
     if not node.changed_since(node.time, result):
         return result
     pairs = [pair for pair in zip(node.inputs, arguments) if isinstance(pair[0], Node)]
-    changed = [s.memory.shared or s.changed_since(node.time, array) for s, array in pairs]
-    intact = not any(changed)
+    changed = any(each.memory.shared or each.changed_since(node.time, a) for each, a in pairs)
     # After a write that the graph did not record, its users saw something else.
-    times = [user.time for user, position in uses[node] if not overwrites(user, position)]
-    unrecorded = node.time < node.memory.written < max(times, default=0)
-    return run_again(node) if intact and not unrecorded else None
+    return None if changed or changed_unrecorded(node, uses, tracked=True) else run_again(node)
 
 
 def as_seen_by(node: Node, position: int, uses: Uses) -> Array | None:
@@ -52,6 +50,33 @@ def as_seen_by(node: Node, position: int, uses: Uses) -> Array | None:
             if not same(input_value(node, uses) if is_view else run_again(node), node.values[-1]):
                 return None
     return None if array is None or source.changed_since(node.time, array) else array
+
+
+def changed_unrecorded(node: Node, uses: Uses, tracked: bool) -> bool:
+    """Whether a write that no op shows may lie between this value's making and its last use."""
+    users, written = [user for user, _ in uses[node]], node.memory.written
+    if not users or written < (node.time if node.op else users[0].time):
+        return False
+    # Only the last write's time is known, and it may hide one between two uses. A parameter's is
+    # taken to be the optimizer's step.
+    if not tracked and users[0] is not users[-1]:
+        return True
+    # A recorded write comes just before its own node.
+    readers = [user for user in users if user.op not in WRITES or user.memory is not node.memory]
+    return any(written < reader.time for reader in readers)
+
+
+def as_difference(node: Node, data: set[Node], start: int) -> tuple[float, Node] | None:
+    """For data that was computed as 1 − t: 1 and t, if t is data too and neither has changed."""
+    if node.op or not node.terms or "difference" not in node.terms:
+        return None
+    number, t = node.terms["difference"]
+    if t not in data or t.dtype != node.dtype:
+        return None
+    changed = max(t.time, t.memory.written, node.memory.written) > node.time
+    # NumPy can refill shared memory unseen, as it may before the forward pass's `start`.
+    stale = node.memory.shared or (t.memory.shared and node.time < start)
+    return None if changed or stale else (number, t)
 
 
 def exposed(node: Node, time: int) -> bool:
