@@ -11,7 +11,7 @@ whose second part is passed through. Everything here is built on `vjp`.
 from collections.abc import Callable
 from typing import Any
 
-from .autograd.trees import leaves, map_tree, replaced
+from .autograd.trees import leaves, map_tree
 from .engine import InputError, enable_grad, grad_mode, history
 from .ops.numpy_functions import each_value
 from .tensors import Tensor
@@ -44,11 +44,10 @@ def vjp(func: Func, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     if has_aux and not (isinstance(result, tuple) and len(result) == 2):
         raise TypeError("With has_aux=True, the function must return a pair (output, aux).")
     output, *aux = result if has_aux else (result,)
-    outputs = leaves(output)
 
     def pull_back(cotangents: Any) -> Any:
         weights = leaves(map_tree(same_shape, output, cotangents))
-        tracked = [pair for pair in zip(outputs, weights) if pair[0].requires_grad]
+        tracked = [pair for pair in zip(leaves(output), weights) if pair[0].requires_grad]
         ends, seeds = [end for end, _ in tracked], [seed for _, seed in tracked]
         found = differentiate(ends, seeds, True, still_wanted([*ends, *seeds]), set(nodes))
         taken: set[int] = set()
@@ -104,15 +103,16 @@ def jacrev(func: Func, argnums: Argnums = 0, *, has_aux: bool = False) -> Func:
         weights = map_tree(lambda each: each.new_zeros(each.shape), output)
 
         def block(weight: Tensor) -> Any:
-            rows = []
-            for i in range(weight.numel()):
-                one_hot = weight.new_zeros(weight.numel())
-                one_hot[i] = 1
-                rows += pull_back(replaced(weights, weight, one_hot.reshape(weight.shape)))
+            def row(i: int) -> Any:
+                one_hot = weight.new_zeros(weight.shape)
+                one_hot.view(-1)[i] = 1
+                return pull_back(map_tree(lambda w: one_hot if w is weight else w, weights))[0]
+
+            rows = [row(i) for i in range(weight.numel())]
             if not rows:
                 (like,) = pull_back(weights)
                 return map_tree(lambda x: x.new_zeros(weight.shape + x.shape), like)
-            return map_tree(lambda *row: stack(row).reshape(weight.shape + row[0].shape), *rows)
+            return map_tree(lambda *xs: stack(xs).reshape(weight.shape + xs[0].shape), *rows)
 
         result = map_tree(block, weights)
         return (result, *aux) if has_aux else result

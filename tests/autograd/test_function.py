@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import types
 import weakref
 
 import numpy as np
@@ -400,3 +401,97 @@ def test_a_node_can_be_replayed_on_other_values():
     node = Cube.apply(leaf())._source()
     assert node.op.name == "Cube"
     assert node.op.compute([node.values[0], np.array([2.0])], {}).tolist() == [8]
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [
+        lambda x: 1 / np.sqrt(len(x)),
+        lambda x: 0.25 * len(x),
+        lambda x: np.linspace(1, 2, 3),
+        lambda x: (x > 0).to(x.dtype),
+        lambda x: tg.where(x > 0, 1.0, 0.1),
+        lambda x: tg.rand_like(x),
+    ],
+)
+def test_a_kept_constant_allows_every_order(constant):
+    def forward(ctx, x):
+        ctx.factor = constant(x)
+        ctx.save_for_backward(x)
+        return x**3 * ctx.factor
+
+    cube = custom(forward, lambda ctx, grad: grad * 3 * ctx.saved_tensors[0] ** 2 * ctx.factor)
+    tg.manual_seed(0)
+    factor, next_draw = np.ones(3) * np.asarray(constant(leaf())), tg.rand(1)
+    tg.manual_seed(0)
+    assert_allclose(derivatives(cube, 3), [3 * X**2 * factor, 6 * X * factor, 6 * factor])
+    assert tg.equal(tg.rand(1), next_draw)
+
+
+@pytest.mark.parametrize(
+    "slope",
+    [
+        lambda x: x.exp().item(),
+        lambda x: x.exp(),
+        lambda x: x.detach().exp(),
+        lambda x: tg.tensor(np.exp(x.tolist())),
+        lambda x: tg.from_numpy(np.exp(x.numpy())),
+    ],
+)
+def test_a_kept_value_that_only_looks_like_a_constant_is_refused(slope):
+    def forward(ctx, x):
+        ctx.slope = slope(x)  # exactly 1, like a mask
+        return x.exp()
+
+    with pytest.raises(RuntimeError, match=r"only once: ctx\.slope"):
+        tg.func.hessian(custom(forward, lambda ctx, grad: grad * ctx.slope))(tg.zeros(1))
+
+
+@pytest.mark.parametrize(
+    ("make", "write", "read"),
+    [
+        (dict, lambda box, t: box.update(t=t), lambda box: box["t"]),
+        (lambda: tg.zeros(3).double(), tg.Tensor.copy_, lambda box: box),
+        (types.SimpleNamespace, lambda box, t: setattr(box, "t", t), lambda box: box.t),
+    ],
+)
+def test_an_intermediate_put_into_an_argument_is_refused(make, write, read):
+    def forward(ctx, x, box):
+        write(box, x.cos())
+        ctx.box = box
+        return x.sin()
+
+    sine = custom(forward, lambda ctx, grad: (grad * read(ctx.box), None))
+    with pytest.raises(RuntimeError, match=r"only once: ctx\.box"):
+        derivatives(lambda x: x * sine(x, make()), 2)
+
+
+def keeps_list(ctx, x, items):
+    ctx.items = items
+    return 2 * x
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda items: items.append(5.0),
+        lambda items: items.reverse(),
+        lambda items: items[1].update(a=5.0),
+        lambda items: items[1]["a"].fill(5),
+    ],
+)
+def test_a_kept_container_that_changes_is_refused(change):
+    items = [2.0, {"a": np.ones(1)}]
+    y = custom(keeps_list, lambda ctx, grad: (grad * ctx.items[0], None))(leaf(), items).sum()
+    change(items)
+    with pytest.raises(RuntimeError, match=r"Custom.backward needs ctx\.items"):
+        y.backward()
+
+
+def test_backward_may_report_through_a_kept_list():
+    log = []
+    y = custom(keeps_list, lambda ctx, grad: (2 * grad, ctx.items.append(grad.item())))
+    y = y(leaf(1.0), log)
+    y.backward(retain_graph=True)
+    (3 * y).backward()
+    assert log == [1, 3]

@@ -1,7 +1,13 @@
 """What gradcheck accepts, what it says when no rule is at fault, and what it leaves alone."""
 
+import collections
+import concurrent.futures
+import dataclasses
 import functools
 import pickle
+import subprocess
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -324,3 +330,98 @@ def test_a_rule_for_arrays_only_is_refused_beyond_first_order():
     for check in gradgradcheck, functools.partial(gradcheck, check_forward_ad=True):
         with pytest.raises(RuntimeError, match="only works on plain arrays"):
             check(sine, leaf(1.0))
+
+
+@dataclasses.dataclass(slots=True)
+class Box:
+    item: object
+
+
+def test_a_captured_tensor_is_checked_wherever_it_is_kept():
+    w = leaf(1.0)
+    box, queue, getter = Box(w), collections.deque([w]), {0: w}.get
+    assert "box.item[0]" in words(failure(lambda x: x * doubled(box.item), leaf(2.0)))
+    for function in lambda x: x * doubled(queue[0]), lambda x: x * doubled(getter(0)):
+        assert failure(function, leaf(2.0)).op == "doubled"
+    assert (type(w), w.dtype, w.tolist(), w.grad) == (tg.Tensor, tg.float32, [1], None)
+
+
+@pytest.mark.parametrize("wrap", [Box, lambda item: types.SimpleNamespace(item=item)])
+def test_outputs_inside_an_object_are_checked(wrap):
+    assert "output[1].item[0]" in words(failure(lambda x: (x, wrap(doubled(x))), leaf(1.0)))
+
+
+def test_a_dict_is_one_input_and_a_generator_lasts():
+    assert failure(lambda named: doubled(named["a"]), {"a": leaf(1.0)}).op == "doubled"
+    layer = nn.Linear(2, 2)
+    inputs = leaf(1.0), layer.parameters()
+    assert gradcheck(lambda x, weights: x * sum(w.square().sum() for w in weights), inputs)
+
+
+def test_a_model_may_change_its_data_in_place():
+    x = tg.tensor([-1.0, 2.0])
+    assert gradcheck(nn.Sequential(nn.LeakyReLU(inplace=True), nn.Linear(2, 2)), x)
+    assert x.tolist() == [-1, 2]
+
+
+def test_rounding_does_not_hide_a_wrong_rule():
+    assert failure(lambda x: doubled(x.float()).sin(), leaf(1.0, 2.0)).op == "doubled"
+
+
+def test_the_function_leaves_no_tensor_behind():
+    class Caching(nn.Module):
+        shared = None
+
+        def forward(self, x):
+            nonlocal last
+            if not hasattr(self, "cache"):
+                self.cache = tg.ones(1)
+            self.steps, last = self.steps + 1, x.detach()
+            seen.append(x * self.cache)
+            by_name["x"] = Caching.shared = x, x
+            return seen[-1]
+
+    model, last, seen, by_name = Caching(), None, [], {}
+    model.steps = 0
+    assert gradcheck(model, leaf(1.0))
+    assert (model.steps, last, seen, by_name, Caching.shared) == (0, None, [], {}, None)
+    assert model(leaf(1.0)).dtype == tg.float32
+
+
+def test_another_thread_gets_the_results_that_it_would_get_alone():
+    w, futures = leaf(1.0), []
+    expected = tg.rand(2, generator=tg.Generator().manual_seed(0))
+    tg.manual_seed(0)
+
+    def step():
+        with tg.no_grad():
+            return w.add_(1).dtype
+
+    def function(x):
+        if not futures:
+            assert submit(tg.get_default_dtype).result() == tg.float32
+            futures.extend([submit(step), submit(tg.rand, 1), submit(gradcheck, tg.sin, w)])
+            assert not concurrent.futures.wait(futures, timeout=0.1).done
+        return x * w
+
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        submit = pool.submit
+        assert gradcheck(function, leaf(3.0))
+    dtype, draw, verdict = (future.result() for future in futures)
+    assert (dtype, w.tolist(), verdict) == (tg.float32, [2], True)
+    assert tg.equal(tg.cat([draw, tg.rand(1)]), expected)
+
+
+def test_a_function_that_waits_for_another_thread_is_refused(monkeypatch):
+    monkeypatch.setattr("tinygrad_edu.autograd.checker.sandbox.PATIENCE", 0.01)
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        submit = pool.submit
+        with pytest.raises(RuntimeError, match="in another thread"):
+            gradcheck(lambda x: submit(tg.sin, x).result(), leaf(1.0))
+
+
+def test_importing_the_package_leaves_the_checker_for_later():
+    script = "import sys, tinygrad_edu; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "autograd.checking" in loaded and "autograd.checker" not in loaded
+    assert tg.gradcheck is tg.autograd.gradcheck

@@ -105,3 +105,14 @@ def test_variable_makes_a_leaf_on_the_same_memory():
     assert not isinstance([1.0], Variable)
     with pytest.raises(TypeError, match="not list"):
         Variable([1.0])
+
+
+def test_only_inputs_has_its_place_among_the_arguments():
+    x, unused = tg.ones(1, requires_grad=True), tg.ones(1, requires_grad=True)
+    assert grad(2 * x, x, only_inputs=True)[0].item() == 2
+    assert grad(2 * x, unused, None, None, False, True, True) == (None,)
+
+
+def test_volatile_has_no_effect():
+    x = Variable(tg.ones(1), volatile=True)
+    assert (x * tg.ones(1, requires_grad=True)).requires_grad

@@ -1,5 +1,7 @@
 """Gradients as values: `grad`, custom `Function`s, Jacobians, and checks by finite differences."""
 
+# mypy: implicit-reexport
+
 from ..engine import enable_grad, no_grad, set_grad_enabled
 from . import function, functional
 from .checking import GradcheckError, gradcheck, gradgradcheck

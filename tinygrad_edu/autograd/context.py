@@ -1,16 +1,16 @@
 """The `ctx` of a custom Function: what its forward leaves for its backward."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..engine import Memory
 from ..engine.memory import tick
-from ..ops.numpy_functions import each_value
+from ..ops.numpy_functions import plain
 from ..ops.traced import recast
 from ..tensors import Tensor
-from ..tensors.dtypes import device, dtype
+from .trees import CONTAINERS, leaves
 
 
 class FunctionCtx:
@@ -20,8 +20,8 @@ class FunctionCtx:
     __slots__ = ("__dict__", "_constant", "_dirty", "_saved", "needs_input_grad", "saved_tensors")
     saved_tensors: tuple[Any, ...]
 
-    def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
-        self.needs_input_grad = needs_input_grad
+    def __init__(self, args: Sequence[Any]) -> None:
+        self.needs_input_grad = tuple(isinstance(a, Tensor) and a.requires_grad for a in args)
         self._saved: Sequence[Any] = ()
         self._constant: Sequence[Tensor] = ()
         self._dirty: Sequence[Tensor] = ()
@@ -47,39 +47,58 @@ class FunctionCtx:
     def set_materialize_grads(self, value: bool) -> None:
         """Backward gets zeros for an unused output either way, which mean the same as None."""
 
+    if TYPE_CHECKING:  # any attribute may be set
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+
 
 class Kept:
     """What a ctx held when forward ended, safe from later changes or able to notice them."""
 
     def __init__(self, ctx: FunctionCtx, args: Sequence[Any], outputs: Sequence[Tensor]) -> None:
-        self.intermediates = [k for k, value in vars(ctx).items() if is_computed(value, args)]
-        if is_computed(ctx._saved, [*args, *outputs]):
-            self.intermediates.append("saved_tensors")
         # For each saved tensor, its place among the outputs, whose history is yet to be recorded.
         self.places = [
             None if among(each, args) and not among(each, ctx._dirty) else place_of(each, outputs)
             for each in ctx._saved
         ]
-        self.saved = [snapshot(each) if among(each, ctx._dirty) else each for each in ctx._saved]
-        self.saved = [*map(apart_from_numpy, self.saved)]
-        vars(ctx).update({name: apart_from_numpy(value) for name, value in vars(ctx).items()})
-
-        self.watched: list[tuple[Tensor, Any]] = []
-        each_value(self.watch, [self.saved, vars(ctx)])
+        saved = [snapshot(each) if among(each, ctx._dirty) else each for each in ctx._saved]
+        self.saved = [*map(apart_from_numpy, saved)]
+        self.attributes = vars(ctx)
+        self.attributes |= {name: apart_from_numpy(value) for name, value in vars(ctx).items()}
+        self.note_containers()
+        kept = leaves([self.saved, self.attributes])
+        self.tensors = [(each, each._array) for each in kept if isinstance(each, Tensor)]
+        for tensor, _ in self.tensors:
+            tensor._memory.in_graph = True
         self.time = tick()
 
-    def watch(self, tensor: Tensor) -> None:
-        tensor._memory.in_graph = True
-        self.watched.append((tensor, tensor._array))
+    def note_containers(self) -> None:
+        """These are watched and not copied, since backward may report to its caller through one."""
+        self.containers = {
+            name: contents(value)
+            for name, value in self.attributes.items()
+            if isinstance(value, CONTAINERS)
+        }
 
     def refuse_changes(self, name: str) -> None:
-        for tensor, array in self.watched:
+        for tensor, array in self.tensors:
             if tensor._array is not array or tensor._memory.changed_since(self.time, array):
                 raise RuntimeError(
                     f"{name}.backward needs a tensor of shape {array.shape} that forward kept, "
                     "which was modified by an inplace operation since. Call backward() before the "
                     "change, or change a clone()."
                 )
+        for key, before in self.containers.items():
+            if contents(self.attributes.get(key)) != before:
+                raise RuntimeError(
+                    f"{name}.backward needs ctx.{key}, whose contents have changed since forward "
+                    "kept it. Keep a copy or, if it is a log to add to, its append method."
+                )
+
+
+def contents(container: Any) -> list[Any]:
+    return [x.tobytes() if isinstance(x, np.ndarray) else x for x in map(plain, leaves(container))]
 
 
 def snapshot(value: Any) -> Any:
@@ -95,20 +114,6 @@ def apart_from_numpy(value: Any) -> Any:
     if isinstance(value, Tensor) and value._memory.shared:
         return snapshot(value)
     return value.copy("K") if isinstance(value, np.ndarray) else value
-
-
-def is_computed(value: Any, known: Sequence[Any]) -> bool:
-    """Whether a value may vary smoothly with forward's inputs, without the graph knowing how."""
-    if among(value, known):
-        return False
-    if isinstance(value, tuple | list | dict):
-        items = value.values() if isinstance(value, dict) else value
-        return any(is_computed(item, known) for item in items)
-    if isinstance(value, Tensor):
-        return value.is_floating_point()
-    if isinstance(value, np.ndarray | np.generic):
-        return value.dtype.kind not in "biu"
-    return not isinstance(value, int | str | slice | dtype | device | None)
 
 
 def place_of(value: Any, values: Iterable[Any]) -> int | None:

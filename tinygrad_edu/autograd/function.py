@@ -1,19 +1,24 @@
 """PyTorch's way to add an op, as a class with `forward` and `backward`, on the same engine."""
 
+# mypy: implicit-reexport
+
 import inspect
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from .. import ops
-from ..engine import Array, Edge, InputError, Op, Value, grad_mode, no_grad, op, set_grad_enabled
+from ..engine import Array, Edge, InputError, Op, Value, grad_mode, no_grad, set_grad_enabled
 from ..engine.memory import tick
+from ..ops.numpy_functions import any_tracked
 from ..ops.traced import Traced, recast
 from ..tensors import Tensor
 from ..tensors.base import as_tensor, new
-from ..tensors.conversion import any_tracked
 from .context import FunctionCtx, Kept, among, place_of, snapshot
+from .once import computed, doubtful, held_by, refuse_intermediates, refuse_leaving
+from .once import once_differentiable as once_differentiable
 
 
 class Function:
@@ -65,10 +70,13 @@ class Function:
         outputs = call.outputs(args)
         return tuple(outputs) if call.several else outputs[0]
 
-
-def once_differentiable(backward: Callable[..., Any]) -> Any:
-    """Mark a `backward` that works outside the graph. Its second derivative is refused."""
-    return no_grad()(backward)
+    @classmethod
+    def _run_forward(cls, ctx: FunctionCtx, args: Sequence[Any]) -> Any:
+        if not cls.setup_context:
+            return cls.forward(ctx, *args)
+        result = cls.forward(*args)
+        cls.setup_context(ctx, args, result)
+        return result
 
 
 class Call:
@@ -77,13 +85,10 @@ class Call:
     def __init__(self, function: type[Function], args: Sequence[Any]) -> None:
         self.function, self.name = function, function.__name__
         self.is_tensor = [isinstance(arg, Tensor) for arg in args]
-        self.ctx = ctx = FunctionCtx(tuple(isinstance(a, Tensor) and a.requires_grad for a in args))
-        cuts, start = grad_mode.cuts, tick()
+        self.ctx = ctx = FunctionCtx(args)
+        given, cuts, start = held_by(args), grad_mode.cuts, tick()
         with no_grad():
-            if function.setup_context:
-                function.setup_context(ctx, args, result := function.forward(*args))
-            else:
-                result = function.forward(ctx, *args)
+            result = function._run_forward(ctx, args)
         grad_mode.cuts = cuts  # those cut nothing, as the node will bridge them
         self.several = isinstance(result, tuple | list)
         self.results = list(result) if self.several else [result]
@@ -103,6 +108,8 @@ class Call:
             and each.is_floating_point()
             and not among(each, ctx._constant)
         ]
+        outputs = [self.results[place] for place in self.places]
+        self.intermediates = list(computed(ctx, given, outputs, start))
 
     def packed(self) -> Array:
         """A node has one result, so several outputs are laid end to end in one array."""
@@ -169,19 +176,20 @@ class Call:
             cuts = grad_mode.cuts
             parts = self.checked(self.function.backward(self.ctx, *grads))
         self.ctx.saved_tensors = ()
+        self.kept.note_containers()  # backward may change its own
         if not recording:
             return [part if part is None else part._array.copy() for part in parts]
 
         parts = [part if part is None else recast(Traced, part.clone()) for part in parts]
         sources = [each for each in inputs if isinstance(each, Value)]
         if grad_mode.cuts != cuts:
-            cause, sources = LEFT_THE_GRAPH, [*sources, grad]
-        elif self.kept.intermediates:
-            cause = KEPT_AN_INTERMEDIATE.format(" and ctx.".join(self.kept.intermediates))
+            refuse, sources = partial(refuse_leaving, self.name), [*sources, grad]
+        elif self.intermediates:
+            args = [recast(Tensor, x) if flag else x for x, flag in zip(inputs, self.is_tensor)]
+            refuse = partial(refuse_intermediates, self.function, self.intermediates, args)
         else:
             return parts
-        refusal = f"{self.name} can be differentiated only once: {cause}"
-        return [part if part is None else final(part, refusal, *sources) for part in parts]
+        return [part if part is None else doubtful(part, refuse, *sources) for part in parts]
 
     def checked(self, result: Any) -> list[Any]:
         """What backward returned, as a tensor or None for each argument."""
@@ -228,29 +236,3 @@ class FunctionOp(Op):
 
     def reads(self, edges: Iterable[Edge], with_terms: bool = False) -> set[str]:
         return set()  # backward reads only what forward kept, and `Kept` watches that
-
-
-LEFT_THE_GRAPH = (
-    "its backward leaves the graph, by detach(), .data, numpy(), item(), no_grad or "
-    "once_differentiable. For higher orders and forward mode, write it with tensor functions."
-)
-KEPT_AN_INTERMEDIATE = (
-    "ctx.{} holds a value that forward computed outside the graph. Save the inputs or outputs with "
-    "save_for_backward, and compute that value again in backward. Keep a mask as bool."
-)
-
-
-@op
-def final(gradient: Array, refusal: str, *sources: Array) -> Array:
-    """A gradient that depends on the sources in a way that the graph does not show"""
-    return gradient.copy()
-
-
-@final.grad("gradient")
-def _(grad: Array) -> Array:
-    return grad
-
-
-@final.grad("sources")
-def _(refusal: str) -> NoReturn:
-    raise RuntimeError(refusal)

@@ -17,8 +17,9 @@ def grad(
     grad_outputs: Any = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    *,
+    only_inputs: bool = True,
     allow_unused: bool | None = None,
+    *,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
     """The gradient of the outputs' sum with respect to each input. No `.grad` changes.
@@ -30,6 +31,7 @@ def grad(
 
     `grad_outputs` weights the elements of each output. An input that no output depends on is an
     error, unless `allow_unused` makes its gradient None or `materialize_grads` makes it zero.
+    `only_inputs` has no effect, as in PyTorch.
     """
     if materialize_grads and allow_unused is False:
         raise InputError("materialize_grads=True allows unused inputs; leave out allow_unused.")
@@ -83,7 +85,7 @@ def tensors_in(given: Tensors, name: str) -> list[Tensor]:
 
 
 def is_several(given: Any) -> bool:
-    return isinstance(given, Iterable) and not hasattr(given, "shape")
+    return isinstance(given, Iterable) and not (hasattr(given, "shape") or isinstance(given, dict))
 
 
 def one_for_each(outputs: Sequence[Tensor], gradients: Any) -> list[Any]:

@@ -6,32 +6,38 @@ from typing import Any
 from ..engine import InputError
 from ..tensors import Tensor
 
+CONTAINERS = (tuple, list, dict)
+
+
+def parts_of(tree: Any) -> dict[Any, Any]:
+    """A container's items by key or index. Anything else has none."""
+    if isinstance(tree, dict):
+        return tree
+    return dict(enumerate(tree)) if isinstance(tree, CONTAINERS) else {}
+
+
+def nested_alike(tree: Any, other: Any) -> bool:
+    if isinstance(tree, Tensor):
+        return isinstance(other, Tensor)
+    return isinstance(other, CONTAINERS) and parts_of(tree).keys() == parts_of(other).keys()
+
 
 def map_tree(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     """Apply a function to each tensor in nested containers, with its counterparts in `others`."""
-    if not isinstance(tree, Tensor | tuple | list | dict):
+    if not isinstance(tree, (Tensor, *CONTAINERS)):
         raise TypeError(f"Expected a tensor, or a tuple, list or dict of them, not {tree!r}.")
-    if any(keys_of(other) != keys_of(tree) for other in others):
+    if not all(nested_alike(tree, other) for other in others):
         raise InputError("The vectors must be tensors, nested just as those they belong to.")
     if isinstance(tree, Tensor):
         return function(tree, *others)
-    parts = {k: map_tree(function, tree[k], *[other[k] for other in others]) for k in keys_of(tree)}
+    parts = {k: map_tree(function, *[each[k] for each in (tree, *others)]) for k in parts_of(tree)}
     if isinstance(tree, dict):
         return parts
     return getattr(tree, "_make", type(tree))(parts.values())  # a named tuple has _make
 
 
-def keys_of(tree: Any) -> Any:
-    if isinstance(tree, tuple | list):
-        return range(len(tree))
-    return tree.keys() if isinstance(tree, dict) else isinstance(tree, Tensor)
-
-
-def leaves(tree: Any) -> list[Tensor]:
-    found: list[Tensor] = []
-    map_tree(found.append, tree)
-    return found
-
-
-def replaced(tree: Any, old: Tensor, new: Tensor) -> Any:
-    return map_tree(lambda each: new if each is old else each, tree)
+def leaves(tree: Any) -> list[Any]:
+    """Whatever in a tree is not a container, in order."""
+    if not isinstance(tree, CONTAINERS):
+        return [tree]
+    return [leaf for part in parts_of(tree).values() for leaf in leaves(part)]

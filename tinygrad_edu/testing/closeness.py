@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.trees import keys_of
+from ..autograd.trees import CONTAINERS, nested_alike, parts_of
 from ..engine import InputError
 from ..tensors import Tensor
 
@@ -38,11 +38,11 @@ def assert_close(
         raise InputError("Give both rtol and atol, or neither.")
 
     def complaint(a: Any, b: Any) -> str | None:
-        if isinstance(a, dict | list | tuple):
-            if (keys := keys_of(a)) != keys_of(b):
+        if isinstance(a, CONTAINERS):
+            if not nested_alike(a, b):
                 return "The two are not nested alike: their lengths or keys differ."
-            found = (f"At [{key!r}]: {text}" for key in keys if (text := complaint(a[key], b[key])))
-            return next(found, None)
+            found = {key: complaint(a[key], b[key]) for key in parts_of(a)}
+            return next((f"At [{key!r}]: {text}" for key, text in found.items() if text), None)
         if a is None and b is None:
             return None
         x, y = (np.asarray(each._array if isinstance(each, Tensor) else each) for each in (a, b))

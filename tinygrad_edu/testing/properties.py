@@ -6,9 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ..autograd.blame import parameters_of
 from ..autograd.checking import GradcheckError, gradcheck, gradgradcheck
-from ..autograd.sandbox import sandbox
 from ..tensors import Tensor
 from ..tensors.arguments import choice
 from .strategies import load_hypothesis, matmul_pairs, shapes, tensors, together
@@ -96,6 +94,8 @@ def spread(drawn: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def guessed_inputs(fn: Callable[..., Any]) -> Any:
     """Tensors of equal, broadcastable or multipliable shapes, in any of the usual domains."""
+    from ..autograd.checker.reach import parameters_of
+
     st = load_hypothesis().strategies
     count = sum(each.default is each.empty for each in parameters_of(fn) or ()) or 1
 
@@ -113,7 +113,9 @@ def guessed_inputs(fn: Callable[..., Any]) -> Any:
 
 def refusal(fn: Callable[..., Any], inputs: tuple[Any, ...]) -> str:
     """Why the function does not accept these shapes or values, if it does not."""
-    with sandbox(fn, inputs):
+    from ..autograd.checker.sandbox import Sandbox
+
+    with Sandbox(fn, inputs):
         try:
             fn(*inputs)
         except (ValueError, IndexError, AssertionError) as error:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..autograd.sandbox import with_gaps
 from ..engine import InputError, Shape
 from ..tensors import Tensor
 from ..tensors.base import new
@@ -51,6 +50,8 @@ def tensors(
     Values lie between −3 and 3 unless told otherwise, and have few digits, so that a failure is
     easy to read. Tensors of floats require grad. Their memory is in any of the `layouts`.
     """
+    from ..autograd.checker.sandbox import with_gaps
+
     st, kind = load_hypothesis().strategies, dtype_of(dtype)
     low = min(-3, (max_value or 0) - 3) if min_value is None else min_value
     high = max(3, low + 3) if max_value is None else max_value

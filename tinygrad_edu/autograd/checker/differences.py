@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import Array, Node, backpropagate, history
-from ..ops.traced import recast
-from ..tensors import Tensor
-from ..tensors.base import new
-from .passes import grad
+from ...engine import Array, Node, backpropagate, history
+from ...ops.traced import recast
+from ...tensors import Tensor
+from ...tensors.base import new
+from ..passes import grad
+from ..trees import parts_of
+from .reach import attributes_of
 from .sandbox import widened
 
-Function = Callable[[], dict[str, Tensor]]  # reads the leaves, and returns its outputs by name
+Run = Callable[[], dict[str, Tensor]]  # reads the leaves, and returns its outputs by name
 
 # Multiples of eps. A shorter step avoids a nearby kink, and a longer one rises above rounding.
 STEPS = (1, 1e-2, 1e2, 1e4)
@@ -45,7 +47,7 @@ class Mismatch(NamedTuple):
 class Trial:
     """One recorded run of a function. Leaves and outputs are treated as flat vectors."""
 
-    def __init__(self, function: Function, tolerances: Tolerances) -> None:
+    def __init__(self, function: Run, tolerances: Tolerances) -> None:
         self.function, self.tolerances = function, tolerances
         self.outputs = function()
         self.values = flat(self.outputs)
@@ -216,7 +218,7 @@ def along(direction: Array, vector: Array) -> float:
     return float(direction @ np.where(direction, vector, 0))
 
 
-def derivative(function: Function, leaves: dict[str, Tensor], weights: list[Tensor]) -> Function:
+def derivative(function: Run, leaves: dict[str, Tensor], weights: list[Tensor]) -> Run:
     """The function that gives the gradients of Σ weight · output, itself recorded."""
 
     def gradients() -> dict[str, Tensor]:
@@ -228,14 +230,17 @@ def derivative(function: Function, leaves: dict[str, Tensor], weights: list[Tens
     return gradients
 
 
-def outputs_in(result: Any, name: str) -> dict[str, Tensor]:
-    """The tensors of floats in a result, however it is nested, by name."""
+def outputs_in(result: Any, name: str, around: tuple[int, ...] = ()) -> dict[str, Tensor]:
+    """The tensors of floats in a result, by name, whatever containers or objects hold them."""
     if isinstance(result, Tensor):
         return {name: result} if result.dtype.is_floating_point else {}
-    parts = dict(enumerate(result)) if isinstance(result, tuple | list) else result
+    if callable(result) or id(result) in around:
+        return {}
+    parts = {f"{name}[{key!r}]": part for key, part in parts_of(result).items()}
+    parts = parts or {f"{name}.{key}": part for key, part in attributes_of(result).items()}
     found: dict[str, Tensor] = {}
-    for key in parts if isinstance(parts, dict) else ():
-        found |= outputs_in(parts[key], f"{name}[{key!r}]")
+    for path, part in parts.items():
+        found |= outputs_in(part, path, (*around, id(result)))
     return found
 
 
