@@ -17,6 +17,9 @@ LABELS = tg.tensor([0, 1, 2, 0])
             lambda: nn.Linear(784, 10)(ones(32, 1, 28, 28)),
             r"\(10, 784\).*\(32, 1, 28, 28\).*1·28·28 = 784.*flatten",
         ),
+        (lambda: nn.Linear(4, 2)(nn.GRU(8, 4)(ones(2, 3, 8))), "unpack it"),
+        (lambda: F.cross_entropy(LABELS, ones(4, 3)), "The scores come first"),
+        (lambda: F.binary_cross_entropy(ones(4), LABELS), "dividing by the largest"),
         (lambda: nn.Linear(3, 2)(ones(4, 5)), "Set in_features to 5"),
         (lambda: nn.Linear(1, 2)(ones(4)), "unsqueeze"),
         (lambda: nn.Linear(1, 2)(ones(())), r"shape \(\)"),
@@ -154,3 +157,26 @@ def test_layers_in_a_plain_collection(make):
 def test_plain_collections_that_hide_nothing(make, recwarn):
     assert len(list(model_holding(make).parameters())) == 2
     assert not recwarn.list
+
+
+@pytest.mark.parametrize("reduction", ["mean", "none"])
+def test_targets_that_make_the_loss_negative(reduction):
+    with pytest.warns(tg.MistakeWarning, match="targets between 0 and 1"):
+        F.binary_cross_entropy_with_logits(ones(4), 8 * LABELS, reduction=reduction)
+
+
+def test_a_draw_that_cuts_the_graph():
+    mean = ones(3, requires_grad=True)
+    with pytest.warns(tg.MistakeWarning, match="randn_like"):
+        tg.normal(mean, 1.0)
+    assert tg.normal(mean.detach(), 0.0).tolist() == [1, 1, 1]
+
+
+def test_the_wrong_kind_of_thing():
+    model = nn.Sequential(nn.Linear(1, 1))
+    with pytest.raises(TypeError, match=r"nn\.ReLU\(\)"):
+        nn.Sequential(F.relu)
+    with pytest.raises(TypeError, match=r"model\.parameters\(\)"):
+        tg.optim.SGD(model)
+    with pytest.raises(tg.InputError, match=r"not an optimizer's.*0\.weight"):
+        tg.optim.SGD(model.parameters()).load_state_dict(model.state_dict())

@@ -68,6 +68,9 @@ EXPRESSIONS = """
     F.linear(b, m, v); F.linear(v, m); F.mse_loss(m, m * 2)
     F.cross_entropy(m, lib.tensor([0, 1, 2])); F.binary_cross_entropy(v, v.data); m.shape
     m.shape[1:]; m.dtype; m.device; m.type(); f"{v[0]:.3f} {v[0]} {v}"; "%f" % v[0]
+    F.logsigmoid(m * 200 - 100); F.l1_loss(m, m * 2, reduction="sum"); lib.nn.LSTM(3, 2)(b)
+    F.l1_loss(m, m * 2, reduction="none"); lib.nn.GRU(3, 2, batch_first=True)(b)
+    lib.nn.LSTM(3, 2, batch_first=True)(b); lib.nn.RNN(3, 2)(b)[0][-1]
     [[type(f).__name__ for f, _ in y.grad_fn.next_functions] for y in (m * 2, 2 + m.exp(), m.sum())]
 """
 

@@ -25,7 +25,11 @@ def get_default_device() -> device:
     return device("cpu")
 
 
-set_default_device = check_device
+def set_default_device(device: Any) -> None:
+    """Accept the CPU, and refuse any other device."""
+    check_device(device)
+
+
 set_num_threads = use_deterministic_algorithms = set_float32_matmul_precision = do_nothing
 
 ABSENT: dict[str, Any] = {"is_available": is_available, "device_count": lambda: 0}

@@ -3,6 +3,7 @@
 module.py has `Module`, which finds the parameters among a model's attributes.
 """
 
+# mypy: implicit-reexport
 from . import functional, init, utils
 from .activations import (
     ELU,

@@ -185,7 +185,7 @@ class Module:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters with their dotted names. One that is shared is listed once."""
-        return self._named(Parameter, prefix, recurse, remove_duplicate, check=recurse)
+        yield from self._named(Parameter, prefix, recurse, remove_duplicate, check=recurse)
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
@@ -199,7 +199,8 @@ class Module:
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """Everything that an optimizer should train."""
-        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+        for _, parameter in self.named_parameters(recurse=recurse):
+            yield parameter
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """The tensors from `register_buffer`."""
@@ -207,7 +208,8 @@ class Module:
 
     def children(self) -> Iterator[Module]:
         """The modules directly below this one."""
-        return (child for _, child in self.named_children())
+        for _, child in self.named_children():
+            yield child
 
     def modules(self) -> Iterator[Module]:
         """This module and all below it."""
@@ -330,4 +332,6 @@ def check_kind(what: str, value: Any, kind: type) -> None:
             found = f"the class {value.__name__} itself. Make one: {value.__name__}(...)"
         elif isinstance(value, list) and kind is Module:
             found = "a list. Unpack it, as in Sequential(*layers)"
+        elif callable(value) and kind is Module:
+            found = "a function. Use a layer, such as nn.ReLU() for relu"
         raise TypeError(f"{what} must be a {kind.__name__}, not {found}.")

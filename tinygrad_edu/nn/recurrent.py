@@ -10,6 +10,7 @@ from ..tensors.arguments import choice, promote
 from ..tensors.base import as_tensor
 from ..tensors.creation import zeros
 from ..tensors.pointwise import relu, tanh
+from ..tensors.public import labelled
 from .convolution import described, draw_uniformly
 from .functional.dropout import check_probability, dropout
 from .module import Module
@@ -131,7 +132,9 @@ class RNNBase(Recurrent):
         x, state = self._run_layers(x.transpose(0, 1) if swapped else x, state)
         if not batched:
             x, *state = (each.squeeze(1) for each in (x, *state))
-        return x.transpose(0, 1) if swapped else x, tuple(state) if len(state) == 2 else state[0]
+        if swapped:
+            x = labelled(x.transpose(0, 1), "transpose" if len(state) == 2 else "transpose_rnn")
+        return x, tuple(state) if len(state) == 2 else state[0]
 
     def _run_layers(self, x: Tensor, state: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         if not len(x):
@@ -160,7 +163,12 @@ def backwards(sequence: Tensor) -> Tensor:
 
 
 class RNN(RNNBase):
-    """h′ = tanh(W_ih x + b_ih + W_hh h + b_hh), or the same with ReLU, along a sequence."""
+    """h′ = tanh(W_ih x + b_ih + W_hh h + b_hh), or the same with ReLU, along a sequence.
+
+    `output, h = rnn(x)` takes x of shape (time, batch, input_size). It gives the top layer's h at
+    every step, as (time, batch, hidden_size), and each layer's last, as (layers, batch,
+    hidden_size). `batch_first` swaps time and batch in x and the output.
+    """
 
     def __init__(
         self,
@@ -179,6 +187,8 @@ class RNN(RNNBase):
 class LSTM(RNNBase):
     """A recurrent layer with a memory c, which gates write to, forget and read from.
 
+    It is called as `RNN` is, but its state is the pair (h, c).
+
     >>> output, (h, c) = nn.LSTM(3, 8, batch_first=True)(tg.ones(2, 5, 3))
     >>> output.shape, h.shape
     (torch.Size([2, 5, 8]), torch.Size([1, 2, 8]))
@@ -188,7 +198,10 @@ class LSTM(RNNBase):
 
 
 class GRU(RNNBase):
-    """A recurrent layer in which a gate decides how much of h to replace at each step."""
+    """A recurrent layer in which a gate decides how much of h to replace at each step.
+
+    It is called as `RNN` is, and gives `output, h`.
+    """
 
     mode = "GRU"
 

@@ -4,6 +4,7 @@ optimizer.py keeps the parameters and their state, stepping.py is the loop over 
 and adaptive.py hold the formulas.
 """
 
+# mypy: implicit-reexport
 from . import lr_scheduler
 from .adaptive import Adadelta, Adagrad, Adam, AdamW, RMSprop
 from .optimizer import Optimizer

@@ -55,7 +55,10 @@ class Optimizer:
         for item in [given] if isinstance(given, Tensor) else given:
             name, parameter = item if isinstance(item, tuple) else (None, item)
             if not isinstance(parameter, Tensor):
-                raise TypeError(f"An optimizer moves tensors, not a {type(parameter).__name__}.")
+                raise TypeError(
+                    f"An optimizer moves tensors, not a {type(parameter).__name__}. For a model, "
+                    "pass model.parameters()."
+                )
             if (made_by := parameter._history()) and not made_by.owner:
                 raise InputError(
                     "An optimizer can't optimize a non-leaf Tensor, since it gets no .grad. "
@@ -99,6 +102,8 @@ class Optimizer:
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take a copy of a saved state and settings. Nothing changes if they do not fit."""
+        if not {"state", "param_groups"} <= state_dict.keys():
+            raise InputError(f"This is not an optimizer's state_dict(): it has {[*state_dict]}.")
         saved = copy.deepcopy(state_dict)
         groups, state = saved["param_groups"], saved["state"]
         ours, theirs = ([len(g["params"]) for g in each] for each in (self.param_groups, groups))

@@ -64,7 +64,8 @@ def array_from(data: Any, dtype: Any = None) -> NDArray[Any]:
     if isinstance(data, Value):
         grad_mode.cuts += data._tracked
         data = data._array
-    is_float64 = scan(data)
+    dtypes_given: set[Any] = set()
+    data = unwrapped(data, dtypes_given)
     try:
         array = np.array(data, order="K" if isinstance(data, np.ndarray) else "C")
     except ValueError as error:
@@ -74,23 +75,28 @@ def array_from(data: Any, dtype: Any = None) -> NDArray[Any]:
         ) from None
     found = dtypes.dtype_of(array.dtype.newbyteorder("="))
     if dtype is None:
-        narrow = found is dtypes.float64 and not is_float64
+        narrow = found is dtypes.float64 and found.dtype not in dtypes_given
         dtype = dtypes.get_default_dtype() if narrow else found
     return array.astype(dtypes.dtype_of(dtype), copy=False)
 
 
-def scan(data: Any) -> bool:
-    """Whether nested lists hold float64 on purpose. Refuses tensors that would lose their graph."""
+def unwrapped(data: Any, dtypes_given: set[Any]) -> Any:
+    """Nested lists with arrays for their tensors. A tensor of one element counts as a number."""
     if isinstance(data, list | tuple):
-        return not set(map(type, data)) <= {float, int, bool} and any([*map(scan, data)])
+        plain = set(map(type, data)) <= {float, int, bool}
+        return data if plain else [unwrapped(each, dtypes_given) for each in data]
     if isinstance(data, TensorBase) and data.requires_grad and grad_mode.enabled:
         raise InputError(
             "Building a tensor from a list of tensors that require grad would cut them off from "
-            "the graph. Use stack([a, b]) to keep the gradient, or a.item() for the number alone."
+            "the graph. Use stack([a, b]) to keep the gradient, or a.item() for the number alone. "
+            "If this is the result of an RNN, attention or max(dim), unpack it: "
+            "output, state = rnn(x)."
         )
     if isinstance(data, Value):
-        data = data._array
-    return hasattr(data, "__array__") and np.asarray(data).dtype == np.float64
+        data = data._array.reshape(()) if data._array.size == 1 else data._array
+    if hasattr(data, "__array__"):
+        dtypes_given.add(np.asarray(data).dtype)
+    return data
 
 
 class TensorBase(Value):
@@ -99,10 +105,12 @@ class TensorBase(Value):
 
     @property
     def shape(self) -> dtypes.Size:
+        """The size of each dimension."""
         return dtypes.Size(self._array.shape)
 
     @property
     def ndim(self) -> int:
+        """The number of dimensions."""
         return self._array.ndim
 
     @property

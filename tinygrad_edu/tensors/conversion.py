@@ -38,7 +38,7 @@ def is_tensor(obj: object) -> bool:
     return isinstance(obj, TensorBase)
 
 
-def item(self: Tensor) -> Any:
+def item(self: Tensor) -> float:
     """The only element, as a Python number."""
     if self._array.size != 1:
         raise InputError(
@@ -46,7 +46,8 @@ def item(self: Tensor) -> Any:
             "element, combine them with sum(), any() or all(), or use tolist()."
         )
     grad_mode.cuts += self._tracked
-    return self._array.item()
+    number: float = self._array.item()
+    return number
 
 
 def tolist(self: Tensor) -> Any:

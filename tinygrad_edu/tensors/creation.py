@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
@@ -117,8 +118,14 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Opt
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
     """So many evenly spaced values, from `start` to `end` inclusive."""
     dtype = dtype_for(options)
-    number = float if dtype.kind == "f" else int
-    return finish(np.linspace(number(start), number(end), steps).astype(dtype), options)
+    if dtype != np.float32 or steps < 2:
+        number = float if dtype.kind == "f" else int
+        return finish(np.linspace(number(start), number(end), steps).astype(dtype), options)
+    # PyTorch walks inwards from both ends with a rounded step. That shows where 0 is just missed.
+    start, end, i = np.float32(float(start)), np.float32(float(end)), np.arange(steps)
+    step = (end - start) / np.float32(steps - 1)
+    values = np.where(i < steps // 2, start + step * i, end - step * i[::-1])
+    return finish(values.astype(dtype), options)
 
 
 def logspace(
@@ -142,10 +149,10 @@ def from_sizes_or_data(args: tuple[Any, ...], dtype: Any) -> Tensor:
     return result[...] if isinstance(args[0], TensorBase) else result
 
 
-def typed_like(make: Any) -> Any:
+def typed_like(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """The method, such as `new_zeros`, that makes a tensor in the dtype of its own."""
 
-    def method(self: Tensor, *args: Any, **options: Any) -> Any:
+    def method(self: Tensor, *args: Any, **options: Any) -> Tensor:
         return make(*args, **like(self, options))  # type: ignore[arg-type]
 
     method.__doc__ = f"`{make.__name__}`, in this tensor's dtype."

@@ -1,6 +1,7 @@
 """What describes a tensor: its dtype, its device and its size."""
 
 import math
+import threading
 from typing import Any, ClassVar, SupportsIndex, overload
 
 import numpy as np
@@ -37,6 +38,13 @@ uint32, uint64 = dtype("uint32", "UInt32"), dtype("uint64", "UInt64")
 _default = float32
 
 
+class ThisThread(threading.local):
+    default: dtype | None = None  # gradcheck works in float64, which other threads must not notice
+
+
+this_thread = ThisThread()
+
+
 def dtype_of(description: Any) -> dtype:
     """Our dtype for one of ours, of NumPy's or of Python's."""
     found = dtype.known.get(np.dtype(description))
@@ -57,7 +65,7 @@ def dtype_range(dtype: np.dtype[Any]) -> tuple[int, int]:
 
 def get_default_dtype() -> dtype:
     """The dtype that Python floats get: float32, unless it was changed."""
-    return _default
+    return this_thread.default or _default
 
 
 def set_default_dtype(d: dtype) -> None:
@@ -112,6 +120,9 @@ class Size(tuple[int, ...]):
 
     def __add__(self, other: tuple[Any, ...]) -> "Size":
         return Size((*self, *other))
+
+    def __radd__(self, other: tuple[Any, ...]) -> "Size":
+        return Size((*other, *self))
 
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"

@@ -40,6 +40,7 @@ class Generator:
         return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
 
     def initial_seed(self) -> int:
+        """The seed from which the stream started."""
         return self._seed
 
     @functools.cached_property
@@ -55,6 +56,7 @@ class Generator:
         return new(np.array([fields], STATE).view(np.uint8))
 
     def set_state(self, new_state: Tensor) -> Generator:
+        """Go back to a place that `get_state` gave."""
         data = new_state._array
         if data.dtype != np.uint8 or data.shape != (np.dtype(STATE).itemsize,):
             raise InputError("This is not a random state from tinygrad_edu's get_state().")

@@ -109,7 +109,8 @@ def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Array:
             "This tensor does not require grad and does not have a grad_fn, so there is nothing to "
             "differentiate. Either no input had requires_grad=True, or the graph was cut: by "
             "argmax, a comparison or a conversion to whole numbers, by detach(), .data, item() "
-            "or numpy(), or by computing under no_grad()."
+            "or numpy(), by a random draw, or by computing under no_grad(). Or it is a gradient "
+            "that was taken without create_graph=True."
         )
     array = output._array
     if gradient is None:

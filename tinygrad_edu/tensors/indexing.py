@@ -11,6 +11,7 @@ from .. import ops
 from ..engine import InputError, Value
 from .arguments import Operand, axis_of, promote
 from .base import array_from, as_tensor, converted, new
+from .layout import in_rows
 from .pointwise import mask_from
 from .public import public
 from .writing import write
@@ -43,6 +44,8 @@ def resolve(input: Tensor, index: Any) -> tuple[Tensor, list[Any]]:
     """A tensor and a NumPy key that select what `input[index]` selects in PyTorch."""
     if type(index) is int:
         return input, [index, ...]
+    if type(index) is list and len(index) < 32 and not all(map(np.isscalar, index)):
+        index = tuple(index)  # PyTorch reads x[[rows, columns]] as x[rows, columns]
     key = list(map(entry_of, index)) if isinstance(index, tuple) else [entry_of(index)]
     kinds = set(map(type, key))
     if kinds <= {int, slice, type(None)}:
@@ -71,8 +74,8 @@ def width(entry: Any) -> int:
 def getitem(self: Tensor, index: Any) -> Tensor:
     """Numbers and slices give a view; lists, tensors and masks give a copy."""
     source, key = resolve(self, index)
-    view: Tensor = ops.index.apply((source, *key))
-    return view
+    part: Tensor = ops.index.apply((source, *key))
+    return part if part._view else in_rows(part)
 
 
 def setitem(self: Tensor, index: Any, value: Operand) -> None:
@@ -155,6 +158,19 @@ def index_select(input: Tensor, dim: int, index: Operand) -> Tensor:
     axis = dimension_for(input, dim, "index_select")
     positions = positions_from(index, input.shape[axis], "index_select").reshape(-1)
     return ops.index(input, *[ALL] * axis, positions)
+
+
+@public
+def index_add(
+    input: Tensor, dim: int, index: Operand, source: Tensor, *, alpha: float = 1
+) -> Tensor:
+    """For dim=0, a copy of `input` with out[index[i]] += alpha · source[i]."""
+    axis = dimension_for(input, dim, "index_add")
+    positions = positions_from(index, input.shape[axis], "index_add").reshape(-1)
+    if source.shape != (shape := (*input.shape[:axis], len(positions), *input.shape[axis + 1 :])):
+        raise InputError(f"index_add needs a source of shape {shape}, not {source._array.shape}.")
+    added = ops.scatter(source, input._array.shape, *[ALL] * axis, positions)
+    return input.add(added, alpha=alpha)
 
 
 @public

@@ -10,6 +10,7 @@ from .. import ops
 from ..engine import InputError, Value
 from .arguments import axis_of, promote
 from .base import as_tensor
+from .layout import in_rows
 from .public import labelled, public
 
 if TYPE_CHECKING:
@@ -29,16 +30,14 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """The tensors end to end along a dimension that they have."""
     pieces = alike(tensors, "cat")
     pieces = [each for each in pieces if each._array.shape != (0,)] or pieces  # tensor([]) fits all
-    joined: Tensor = ops.concatenate(axis_of(dim, pieces[0].ndim), *pieces)
-    return joined
+    return in_rows(ops.concatenate(axis_of(dim, pieces[0].ndim), *pieces))
 
 
 @public
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """The tensors side by side along a new dimension."""
     pieces = alike(tensors, "stack")
-    joined: Tensor = ops.stack(axis_of(dim, pieces[0].ndim + 1), *pieces)
-    return joined
+    return in_rows(ops.stack(axis_of(dim, pieces[0].ndim + 1), *pieces))
 
 
 def hstack(tensors: Sequence[Tensor]) -> Tensor:

@@ -14,6 +14,7 @@ from ..engine import FLOATS, InputError, Op
 from .arguments import Operand, choice, floating, pair, promote
 from .base import TensorBase, as_tensor, converted, new
 from .dtypes import bool_, dtype_range
+from .layout import in_rows
 from .public import public
 
 if TYPE_CHECKING:
@@ -272,4 +273,4 @@ def masked_fill(input: Tensor, mask: Operand, value: Operand) -> Tensor:
     """`input`, with `value` wherever the mask is true."""
     if not (isinstance(value, int | float) and input.dtype.is_floating_point):
         value = as_tensor(value, input.dtype)
-    return ops.where(mask_from(mask), value, input)
+    return in_rows(ops.where(mask_from(mask), value, input))

@@ -92,7 +92,7 @@ def text(self: Tensor) -> str:
     evident = (dtypes.int64, dtypes.bool_) if array.size else ()
     if self.dtype not in (dtypes.get_default_dtype(), *evident):
         notes.append(f"dtype={self.dtype}")
-    if self._tracked:
+    if self._tracked or (self._view and self._view[0]._tracked):  # a view taken under no_grad
         notes.append(f"grad_fn=<{spelling(node)}>" if node else "requires_grad=True")
 
     result = PREFIX + (nested(array) if array.size else "[]")

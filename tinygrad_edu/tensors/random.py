@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine import InputError, quietly
+from ..engine import InputError, grad_mode, quietly
 from .arguments import Operand
 from .base import TensorBase, as_tensor, new
 from .creation import Options, dtype_for, finish, shape_from
 from .dtypes import dtype_range
 from .generator import Generator, default_generator
+from .layout import empty_like, laid_out
+from .mistakes import warn
 from .public import public
-from .shapes import in_pytorchs_order
 from .writing import write
 
 if TYPE_CHECKING:
@@ -54,9 +55,8 @@ def randn(
 
 
 def blank_like(input: Tensor, options: Options) -> Tensor:
-    """A tensor to draw into. Draws follow the order in memory, so it is laid out as in PyTorch."""
-    order: Any = "K" if in_pytorchs_order(input) and all(input._array.strides) else "C"
-    return new(np.empty_like(input._array, dtype_for(options, input.dtype), order))
+    """A tensor to draw into."""
+    return new(empty_like(input, dtype_for(options, input.dtype)))
 
 
 def rand_like(input: Tensor, *, generator: Source = None, **options: Unpack[Options]) -> Tensor:
@@ -86,6 +86,19 @@ def randint(
     return finish(random_(result, low, high, generator=generator)._array, options)
 
 
+def randint_like(
+    input: Tensor,
+    low: Any = None,
+    high: Any = None,
+    *,
+    generator: Source = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """`randint`, in the shape and dtype of `input`."""
+    drawn = random_(blank_like(input, options), low, high, generator=generator)
+    return finish(drawn._array, options)
+
+
 def randperm(n: int, *, generator: Source = None, **options: Unpack[Options]) -> Tensor:
     """The numbers from 0 to n − 1 in a random order."""
     (n,) = shape_from([n])
@@ -105,6 +118,11 @@ def normal(
     **options: Unpack[Options],
 ) -> Tensor:
     """Normal numbers with the given means and deviations, to which no gradient flows."""
+    if grad_mode.enabled and any(getattr(each, "requires_grad", False) for each in (mean, std)):
+        warn(
+            "No gradient flows through a draw from normal() to its mean or std. Write "
+            "mean + std * randn_like(mean), or detach() them if that is what you mean."
+        )
     given = [each._array if isinstance(each, TensorBase) else each for each in (mean, std)]
     if not np.all(given[1] >= 0):
         raise InputError("A standard deviation cannot be negative or NaN.")
@@ -151,10 +169,7 @@ def fill(self: Tensor, numbers: NDArray[Any]) -> Tensor:
     """Write draws into a tensor in the order of its memory, as PyTorch does."""
     if self.is_contiguous():
         return write(self, new(numbers.reshape(self._array.shape)))
-    strides = self._array.strides
-    axes = sorted(range(self.ndim), key=lambda axis: -strides[axis])
-    laid_out = numbers.reshape([self.shape[axis] for axis in axes])
-    return write(self, new(laid_out.transpose(np.argsort(axes))))
+    return write(self, new(laid_out(numbers, self.shape, self._array.strides)))
 
 
 def uniform_(self: Tensor, a: float = 0, b: float = 1, *, generator: Source = None) -> Tensor:

@@ -12,6 +12,7 @@ from ..engine import InputError
 from ..ops import numpy_functions
 from .arguments import Dims, axes_of, axis_of, floating
 from .base import converted, new
+from .layout import in_rows
 from .public import public
 
 if TYPE_CHECKING:
@@ -144,8 +145,7 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
 
 def along(op: Any, input: Tensor, dim: int, dtype: Any) -> Tensor:
     x, axis = floating(converted(input, dtype)), axis_of(dim, input.ndim)
-    result: Tensor = op(x, axis) if x.ndim else op(x[None], 0)[0]
-    return result
+    return in_rows(op(x, axis) if x.ndim else op(x[None], 0)[0])
 
 
 @public

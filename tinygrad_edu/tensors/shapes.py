@@ -41,7 +41,7 @@ def view(input: Tensor, *sizes: Sizes, size: Sizes | None = None) -> Tensor:
     """Like `reshape`, but a change to the result always shows in the original."""
     result = reshape(input, *sizes, shape=size)
     if result._memory is not input._memory and result._array.size:
-        if in_pytorchs_order(input):
+        if (input._view[0] if input._view else input).is_contiguous():
             raise InputError(
                 "view size is not compatible with input tensor's size and stride: after a "
                 "transpose or a slice the elements are out of order. Use reshape(), which copies."
@@ -49,12 +49,6 @@ def view(input: Tensor, *sizes: Sizes, size: Sizes | None = None) -> Tensor:
         # The order is our own choice, as after a convolution. A copy will do while neither changes.
         input._array.flags.writeable = result._array.flags.writeable = False
     return result
-
-
-def in_pytorchs_order(input: Tensor) -> bool:
-    """Whether the layout in memory is the user's doing, and not one that an op chose for speed."""
-    base: Tensor = input._view[0] if input._view else input
-    return base._array.flags.c_contiguous
 
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:

@@ -172,3 +172,12 @@ def unique(
 def bincount(input: Tensor, *, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2, ... occurs."""
     return new(np.bincount(input._array, minlength=minlength))
+
+
+def histogram(
+    input: Tensor, bins: Any = 100, *, range: Any = None, weight: Any = None, density: bool = False
+) -> tuple[Tensor, Tensor]:
+    """How many elements fall in each bin, and the edges. `bins` is a count, or the edges."""
+    counts, edges = np.histogram(input.detach().numpy(), np.asarray(bins), range, density, weight)
+    dtype = np.result_type(input._array, np.float32)
+    return new(counts.astype(dtype)), new(edges.astype(dtype))

@@ -20,7 +20,8 @@ TABLE = """
     arcsin Asin  arccos Acos  arctan Atan  norm LinalgVectorNorm  normalize Div  dropout Mul
     dropout2d Mul  cosine_similarity Sum1  cross_entropy NllLoss  soft_cross_entropy Div1
     l1_loss Mean  kl_div Mean  layer_norm NativeLayerNorm  batch_norm NativeBatchNorm
-    adaptive_avg_pool2d AdaptiveAvgPool2D  recurrence Stack
+    adaptive_avg_pool2d AdaptiveAvgPool2D  recurrence Stack  transpose_rnn Transpose1
+    logsigmoid LogSigmoid
 """
 SPELLINGS = dict(zip(TABLE.split()[::2], TABLE.split()[1::2]))
 PRODUCTS: dict[Any, str] = {(1, 1): "Dot", (2, 1): "Mv", (1, 2): "Squeeze4", (2, 2): "Mm"}
@@ -70,6 +71,10 @@ def variant(name: str, node: Node) -> str | None:
             return "Addmm" if ranks[0] == 2 else "View"
         case "linear":
             return PRODUCTS.get(ranks, "UnsafeView")
+        case "l1_loss" if rest[-1] != "mean":
+            return "Sum" if rest[-1] == "sum" else "Abs"
+        case "index" if first.op and first.op.name == "recurrence" and first.inputs[-1] == "LSTM":
+            return "MkldnnRnnLayer"
         case "index":
             return indexing(rest)
     return None

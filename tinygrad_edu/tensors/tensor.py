@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -34,6 +35,18 @@ from .writing import in_place, reshaping_in_place
 def reflected(function: Callable[..., Tensor]) -> Callable[[Tensor, Operand], Tensor]:
     """The operator for `number - tensor`, from the function for `tensor - number`."""
     return lambda self, other: function(other, self)
+
+
+def number_first(method: Callable[..., Tensor], name: str, tensors: int) -> Callable[..., Tensor]:
+    """The method, which also takes older code's `x.add_(0.1, y)` for `x.add_(y, alpha=0.1)`."""
+
+    @functools.wraps(method)
+    def either(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        if len(args) > tensors:
+            return method(self, *args[1:], **{name: args[0]}, **kwargs)
+        return method(self, *args, **kwargs)
+
+    return either
 
 
 def conversion_to(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
@@ -137,6 +150,9 @@ class Tensor(TensorBase):
     def __iter__(self) -> Iterator[Tensor]:
         return (pieces.cut(self, 0, [row], "unbind")[0] for row in range(len(self)))
 
+    def __reversed__(self) -> Tensor:
+        return shapes.flip(self, 0)
+
     def __contains__(self, element: Operand) -> builtins.bool:
         return builtins.bool((self == element).any())
 
@@ -192,6 +208,10 @@ class Tensor(TensorBase):
     def where(self, condition: Operand, other: Operand) -> Tensor:
         """This tensor where the condition is true, and `other` elsewhere."""
         return indexing.where(condition, self, other)
+
+    def split(self, split_size: Any, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """The function `split`, whose size has another name here."""
+        return pieces.split(self, split_size, dim)
 
     @property
     def T(self) -> Tensor:
@@ -299,6 +319,7 @@ class Tensor(TensorBase):
     unique = sorting.unique
 
     gather = indexing.gather
+    index_add = indexing.index_add
     index_select = indexing.index_select
     masked_select = indexing.masked_select
     nonzero = indexing.nonzero
@@ -333,7 +354,6 @@ class Tensor(TensorBase):
     view_as = shapes.view_as
 
     chunk = pieces.chunk
-    split = pieces.split
     unbind = pieces.unbind
 
     addmm = matrices.addmm
@@ -368,14 +388,15 @@ class Tensor(TensorBase):
     uniform_ = random.uniform_
 
     abs_ = in_place(abs)
-    add_ = in_place(add)
-    addcdiv_ = in_place(addcdiv)
-    addcmul_ = in_place(addcmul)
+    add_ = number_first(in_place(add), "alpha", 1)
+    addcdiv_ = number_first(in_place(addcdiv), "value", 2)
+    addcmul_ = number_first(in_place(addcmul), "value", 2)
     clamp_ = in_place(clamp)
     cos_ = in_place(cos)
     div_ = in_place(div)
     exp_ = in_place(exp)
     floor_ = in_place(floor)
+    index_add_ = in_place(index_add)
     lerp_ = in_place(lerp)
     log_ = in_place(log)
     masked_fill_ = in_place(masked_fill)
@@ -390,7 +411,7 @@ class Tensor(TensorBase):
     sign_ = in_place(sign)
     sin_ = in_place(sin)
     sqrt_ = in_place(sqrt)
-    sub_ = in_place(sub)
+    sub_ = number_first(in_place(sub), "alpha", 1)
     tanh_ = in_place(tanh)
     tril_ = in_place(tril)
     triu_ = in_place(triu)
@@ -401,6 +422,7 @@ class Tensor(TensorBase):
     unsqueeze_ = reshaping_in_place(unsqueeze)
 
     clip, clip_, swapaxes, type_as = clamp, clamp_, transpose, to
+    multiply, divide, subtract = mul, div, sub
     nelement, ndimension, ravel, broadcast_to = numel, dim, flatten, expand
     new_empty = new_zeros = creation.typed_like(creation.zeros)
     new_ones = creation.typed_like(creation.ones)

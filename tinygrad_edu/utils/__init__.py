@@ -1,3 +1,4 @@
 """Datasets and loaders, in `utils.data`."""
 
+# mypy: implicit-reexport
 from . import data

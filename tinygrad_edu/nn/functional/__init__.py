@@ -1,7 +1,18 @@
 """The functions behind the layers and losses. They check their arguments, then call ops."""
 
+# mypy: implicit-reexport
 from ...tensors.pointwise import sigmoid, tanh
-from .activations import elu, gelu, leaky_relu, log_softmax, relu, silu, softmax, softplus
+from .activations import (
+    elu,
+    gelu,
+    leaky_relu,
+    log_softmax,
+    logsigmoid,
+    relu,
+    silu,
+    softmax,
+    softplus,
+)
 from .attention import *
 from .classification import cross_entropy, nll_loss
 from .convolution import *

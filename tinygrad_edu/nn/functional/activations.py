@@ -55,6 +55,12 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return smooth if threshold >= 20 else ops.where(x * beta > threshold, x, smooth)
 
 
+@public
+def logsigmoid(input: Tensor) -> Tensor:
+    """log σ(x), accurate also where σ(x) rounds to 0."""
+    return -ops.softplus(-floating(input))
+
+
 def given_or_guessed(dim: int | None, input: Tensor) -> int:
     """Old code leaves `dim` out, and relies on PyTorch's guess at where the classes are."""
     if dim is None:

@@ -76,4 +76,8 @@ def scaled_dot_product_attention(
         key, value = (each.repeat_interleave(q[-3] // each.shape[-3], -3) for each in (key, value))
     penalties = [] if attn_mask is None else [penalty(attn_mask, False, query._array.dtype)]
     weights = attention_weights(query, key, penalties, is_causal, scale)
-    return ops.matmul(dropout(weights, dropout_p), value)
+    out = ops.matmul(dropout(weights, dropout_p), value)
+    if len(q) == out.ndim == 4 and not dropout_p and query.stride(1) < query.stride(2):
+        # As in PyTorch, heads that lay side by side stay so, and view() can join them again.
+        return out.transpose(1, 2).contiguous().transpose(1, 2)
+    return out

@@ -182,6 +182,8 @@ def mismatch(shape: tuple[int, ...], found: tuple[int, ...], wanted: tuple[int, 
         fix = f"Drop the dimensions of size 1: target.reshape({wanted})."
     elif found == shape[:-1]:
         fix = "The classes belong in dimension 1: pass input.flatten(0, -2) and target.flatten()."
+    elif shape == found[:-1]:
+        fix = "The scores come first, and the labels second."
     elif found == shape:
         fix = "Turn one-hot rows into class numbers with target.argmax(1)."
     return f"Scores of shape {shape} need labels of shape {wanted}, not {found}. {fix}"

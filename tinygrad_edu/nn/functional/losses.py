@@ -152,10 +152,7 @@ def binary_cross_entropy(
             f"{span(p._array)}. Apply sigmoid first, or use binary_cross_entropy_with_logits."
         )
     if outside(t._array, 0, 1):
-        raise InputError(
-            f"binary_cross_entropy needs targets between 0 and 1, but they go {span(t._array)}. "
-            "Labels of −1 and 1 become 0 and 1 as (target + 1) / 2."
-        )
+        raise InputError(bad_targets("binary_cross_entropy", t))
     if weight is None:
         return ops.binary_cross_entropy(p, t, reduction)
     losses = weighted(weight, ops.binary_cross_entropy(p, t, "none"), "weight")
@@ -181,7 +178,11 @@ def binary_cross_entropy_with_logits(
             "Pass the scores from before the sigmoid, or use binary_cross_entropy (BCELoss)."
         )
     if weight is None and pos_weight is None:
-        return ops.binary_cross_entropy_with_logits(z, t, reduction)
+        loss = ops.binary_cross_entropy_with_logits(z, t, reduction)
+        # Only wrong targets make it negative, and one number is quicker to check than they are.
+        if (reduction == "none" or loss._array.item() < 0) and outside(t._array, 0, 1):
+            warn(bad_targets("binary_cross_entropy_with_logits", t))
+        return loss
     if pos_weight is None:
         losses = ops.binary_cross_entropy_with_logits(z, t, "none")
     else:  # −log σ(z) = softplus(−z), and −log(1 − σ(z)) = softplus(z)
@@ -190,6 +191,13 @@ def binary_cross_entropy_with_logits(
     if weight is not None:
         losses = weighted(weight, losses, "weight")
     return reduced(losses, reduction, "binary_cross_entropy_with_logits")
+
+
+def bad_targets(loss: str, t: Tensor) -> str:
+    fix = "Scale them, as by dividing by the largest."
+    if t._array.min() < 0:
+        fix = "Labels of −1 and 1 become 0 and 1 as (target + 1) / 2."
+    return f"{loss} needs targets between 0 and 1, but they go {span(t._array)}. {fix}"
 
 
 def weighted(weight: Any, losses: Tensor, what: str) -> Tensor:

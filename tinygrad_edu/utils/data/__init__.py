@@ -1,5 +1,6 @@
 """A dataset holds examples, a sampler orders them, and a loader collates them into batches."""
 
+# mypy: implicit-reexport
 from .collate import default_collate, default_convert
 from .dataloader import DataLoader, get_worker_info
 from .dataset import ConcatDataset, Dataset, IterableDataset, Subset, TensorDataset, random_split

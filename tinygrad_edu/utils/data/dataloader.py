@@ -1,13 +1,16 @@
 """The loop over a dataset."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Generic, cast
+
+from numpy.typing import NDArray
 
 from ...engine import InputError
+from ...tensors import Tensor
 from ...tensors.generator import Generator
 from .collate import default_collate, default_convert, fetch
-from .dataset import Example, IterableDataset
+from .dataset import Dataset, Example, IterableDataset
 from .sampler import BatchSampler, RandomSampler, SequentialSampler, draw_seed
 
 
@@ -27,7 +30,7 @@ class DataLoader(Generic[Example]):
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: Dataset[Example] | Sequence[Example] | Tensor | NDArray[Any],
         batch_size: int | None = 1,
         shuffle: bool | None = None,
         sampler: Iterable[Any] | None = None,
@@ -44,6 +47,7 @@ class DataLoader(Generic[Example]):
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
     ) -> None:
+        self.dataset = cast(Any, dataset)
         self._streaming = isinstance(dataset, IterableDataset)
         orders = [self._streaming, shuffle, sampler is not None, batch_sampler is not None]
         if sum(map(bool, orders)) > 1:
@@ -58,15 +62,15 @@ class DataLoader(Generic[Example]):
         if (batch_size is None and drop_last) or num_workers < 0:
             raise InputError("drop_last needs a batch_size, and num_workers cannot be negative.")
         if self._streaming:
-            sampler = dataset  # it gives the examples themselves, in place of their indices
+            sampler = self.dataset  # it gives the examples themselves, in place of their indices
         elif shuffle:
-            sampler = RandomSampler(dataset, generator=generator)
+            sampler = RandomSampler(self.dataset, generator=generator)
         elif sampler is None:
-            sampler = SequentialSampler(dataset)
+            sampler = SequentialSampler(self.dataset)
         assert sampler is not None
         if batch_size is not None:
             batch_sampler = BatchSampler(sampler, batch_size, drop_last)
-        self.dataset, self.sampler, self.batch_sampler = dataset, sampler, batch_sampler
+        self.sampler, self.batch_sampler = sampler, batch_sampler
         self.batch_size, self.drop_last, self.generator = batch_size, drop_last, generator
         self.collate_fn = collate_fn or (
             default_convert if batch_sampler is None else default_collate
