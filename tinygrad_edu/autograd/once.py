@@ -88,11 +88,11 @@ def refuse_intermediates(function: "type[Function]", names: list[str], args: lis
 
 def keeps_constants(function: "type[Function]", args: list[Any]) -> bool:
     """Run forward again, this time in the graph, to see whether what it keeps depends on inputs."""
-    from .checker.sandbox import Sandbox
+    from .checker.sandbox import sandbox
 
     args = [new(x._array).requires_grad_(x._tracked) if isinstance(x, Tensor) else x for x in args]
     # A forward that cannot run in the graph, as when it calls numpy(), proves nothing.
-    with Sandbox(function, args), contextlib.suppress(Exception):
+    with sandbox(function, args), contextlib.suppress(Exception):
         args = [x.clone() if isinstance(x, Tensor) else x for x in args]
         ctx, given, cuts, start = FunctionCtx(args), held_by(args), grad_mode.cuts, tick()
         outputs = leaves(function._run_forward(ctx, args))

@@ -113,9 +113,9 @@ def guessed_inputs(fn: Callable[..., Any]) -> Any:
 
 def refusal(fn: Callable[..., Any], inputs: tuple[Any, ...]) -> str:
     """Why the function does not accept these shapes or values, if it does not."""
-    from ..autograd.checker.sandbox import Sandbox
+    from ..autograd.checker.sandbox import sandbox
 
-    with Sandbox(fn, inputs):
+    with sandbox(fn, inputs):
         try:
             fn(*inputs)
         except (ValueError, IndexError, AssertionError) as error:

@@ -33,7 +33,7 @@ from .differences import (
     outputs_in,
 )
 from .reach import parameter_names, parameters_of
-from .sandbox import Sandbox, widened, with_gaps
+from .sandbox import sandbox, widened, with_gaps
 from .slips import table
 
 NO_VERDICT = {
@@ -61,15 +61,18 @@ def first_order(
     def function() -> dict[str, Tensor]:
         return outputs_in(func(*map(afresh, arguments)), "output")
 
-    with Sandbox({"model": func}, {"inputs": inputs}) as sandbox, np.errstate(all="ignore"):
-        # What two runs both start from is captured, even if the sandbox could not find it.
+    def out_of_reach(names: dict[Tensor, str]) -> list[Tensor]:
+        """What two runs both start from is captured, even if the sandbox could not find it."""
         once, twice = (starts_of(Trial(function, tolerances)) for _ in range(2))
-        for tensor in once:
-            if tensor in twice:
-                sandbox.borrow(tensor, "")
-        labels = zip(arguments, parameter_names(func, len(inputs)))
-        names = sandbox.names | {x: label for x, label in labels if isinstance(x, Tensor)}
+        return [tensor for tensor in once if tensor in twice and tensor not in names]
 
+    with (
+        np.errstate(all="ignore"),
+        sandbox({"model": func}, {"inputs": inputs}) as names,
+        sandbox(*out_of_reach(names)) as unnamed,
+    ):
+        labels = zip(arguments, parameter_names(func, len(inputs)))
+        names |= unnamed | {x: label for x, label in labels if isinstance(x, Tensor)}
         trial = Trial(function, tolerances)
         given = [*inputs, *(func.parameters() if hasattr(func, "named_parameters") else ())]
         given = [each for each in given if isinstance(each, Tensor) and each.requires_grad]
