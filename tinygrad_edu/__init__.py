@@ -37,7 +37,7 @@ from .tensors.generator import (
     Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state,
 )
 from .tensors.indexing import (
-    gather, index_add, index_select, masked_select, nonzero, scatter, scatter_add, where,
+    gather, index_select, masked_select, nonzero, scatter, scatter_add, where,
 )
 from .tensors.matrices import addmm, bmm, dot, einsum, matmul, mm, mv, outer, trace
 from .tensors.mistakes import MistakeWarning
@@ -50,8 +50,7 @@ from .tensors.pointwise import (
 )
 from .tensors.printing import set_printoptions
 from .tensors.random import (
-    bernoulli, multinomial, normal, rand, rand_like, randint, randint_like, randn, randn_like,
-    randperm,
+    bernoulli, multinomial, normal, rand, rand_like, randint, randn, randn_like, randperm,
 )
 from .tensors.reductions import (
     all, amax, amin, any, count_nonzero, cumprod, cumsum, log_softmax, logsumexp, mean, norm, prod,

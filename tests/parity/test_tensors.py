@@ -112,11 +112,9 @@ IDIOMS = """
     m[range(2), lib.tensor([1, 2])]; m[m[:, 0] > 1]; m[[]]; m[[[0, 1], [1, 2]]]
     m[[range(2), lib.tensor([1, 2])]]; m[[lib.tensor(1), lib.tensor(0)]]; m[[np.int64(1), 0]]
     lib.tensor([m[0, :1], m[1, :1]]); lib.LongTensor([[m[:1, 2:].long()]]); lib.tensor([np.ones(1)])
-    lib.tensor([m[0, :1].double(), 2.0]); reversed(m); (1,) + m.shape; m.split(split_size=2, dim=1)
-    m.add_(2, m); m.sub_(2, m); m.addcmul_(0.5, m, m); m.addcdiv_(-2, m, m + 1); m.multiply(m)
-    m.divide(2); m.subtract(1); lib.randint_like(m, 5); lib.randint_like(m.T, low=2, high=9)
-    m.index_add_(1, lib.tensor([2, 0, 2]), m + 1, alpha=2); tuple(lib.histogram(m, 4, density=True))
-    lib.nn.init.orthogonal_(m, 2); lib.nn.init.orthogonal_(lib.empty(9, 2, 2))
+    lib.tensor([m[0, :1].double(), 2.0]); reversed(m)
+    m.add_(2, m); m.sub_(2, m); m.addcmul_(0.5, m, m); m.addcdiv_(-2, m, m + 1)
+    tuple(lib.histogram(m, 4, density=True))
     lib.nn.init.xavier_uniform(m); lib.nn.init.normal(m, std=2); lib.nn.init.constant(m, 2)
     lib.no_grad()(lambda w: (w[0], w.T, w * 2, w.data[0]))(m.clone().requires_grad_())
     [repr(getattr(lib.nn.ReLU(), name)()).split()[2] for name in ("parameters", "children")]

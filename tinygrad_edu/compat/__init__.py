@@ -4,40 +4,22 @@ standing_in.py makes `import torch` give this library, and missing.py words the 
 that it lacks. The names in `__all__` become part of the top-level package.
 """
 
+# ruff: noqa: I001
+# fmt: off
 import sys
 
 from ..tensors import generator
 from . import norms
 from .hardware import (
-    accelerator,
-    backends,
-    compile,
-    cuda,
-    get_default_device,
-    mps,
-    set_default_device,
-    set_float32_matmul_precision,
-    set_num_threads,
-    use_deterministic_algorithms,
-    version,
-    xpu,
+    accelerator, backends, compile, cuda, get_default_device, mps, set_default_device,
+    set_float32_matmul_precision, set_num_threads, use_deterministic_algorithms, version, xpu,
 )
 from .missing import explain_missing_names, submodule
 from .typed import (
-    BoolTensor,
-    ByteTensor,
-    CharTensor,
-    DoubleTensor,
-    FloatTensor,
-    HalfTensor,
-    IntTensor,
-    LongTensor,
-    ShortTensor,
-    finfo,
-    iinfo,
+    BoolTensor, ByteTensor, CharTensor, DoubleTensor, FloatTensor, HalfTensor, IntTensor,
+    LongTensor, ShortTensor, finfo, iinfo,
 )
 
-# fmt: off
 __all__ = [
     "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "HalfTensor",
     "IntTensor", "LongTensor", "ShortTensor", "accelerator", "backends", "compile", "cuda",

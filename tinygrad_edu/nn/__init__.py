@@ -5,34 +5,13 @@ module.py has `Module`, which finds the parameters among a model's attributes.
 
 # mypy: implicit-reexport
 from . import functional, init, utils
-from .activations import (
-    ELU,
-    GELU,
-    LeakyReLU,
-    LogSoftmax,
-    ReLU,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
-)
+from .activations import *
 from .attention import *
 from .containers import ModuleDict, ModuleList, ParameterList, Sequential
 from .convolution import *
 from .dropout import Dropout, Dropout2d
 from .linear import Embedding, Linear
-from .losses import (
-    BCELoss,
-    BCEWithLogitsLoss,
-    CrossEntropyLoss,
-    HuberLoss,
-    KLDivLoss,
-    L1Loss,
-    MSELoss,
-    NLLLoss,
-    SmoothL1Loss,
-)
+from .losses import *
 from .module import Module
 from .normalization import *
 from .parameter import Parameter

@@ -6,6 +6,13 @@ from . import functional as F
 from .module import Module
 from .settings import settings
 
+# fmt: off
+__all__ = [
+    "ELU", "GELU", "LeakyReLU", "LogSoftmax", "ReLU", "SiLU", "Sigmoid", "Softmax", "Softplus",
+    "Tanh",
+]
+# fmt: on
+
 
 class Sigmoid(Module):
     """σ(x) = 1 / (1 + e⁻ˣ)"""

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from ..engine import InputError
 from ..tensors import Tensor
 from ..tensors.arguments import choice
@@ -104,18 +102,7 @@ def kaiming_normal_(
     return normal_(tensor, 0, kaiming_deviation(tensor, a, mode, nonlinearity), generator)
 
 
-def orthogonal_(tensor: Tensor, gain: float = 1.0, generator: Source = None) -> Tensor:
-    """Random rows, or columns if those are fewer, at right angles and of length `gain`."""
-    inputs, _ = _calculate_fan_in_and_fan_out(tensor)
-    drawn = normal_(tensor.new_zeros(len(tensor), inputs), generator=generator).numpy()
-    wide = len(tensor) < inputs
-    q, r = np.linalg.qr(drawn.T if wide else drawn)
-    q = q * np.sign(r.diagonal()) * gain  # the signs make the factors unique
-    tensor.detach().copy_((q.T if wide else q).reshape(tensor.shape))
-    return tensor
-
-
 # Older code leaves out the underscore.
-uniform, normal, constant, orthogonal = uniform_, normal_, constant_, orthogonal_
+uniform, normal, constant = uniform_, normal_, constant_
 xavier_uniform, xavier_normal = xavier_uniform_, xavier_normal_
 kaiming_uniform, kaiming_normal = kaiming_uniform_, kaiming_normal_

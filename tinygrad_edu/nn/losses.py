@@ -6,6 +6,13 @@ from .functional.losses import Legacy, reduction_from
 from .module import Module
 from .settings import settings
 
+# fmt: off
+__all__ = [
+    "BCELoss", "BCEWithLogitsLoss", "CrossEntropyLoss", "HuberLoss", "KLDivLoss", "L1Loss",
+    "MSELoss", "NLLLoss", "SmoothL1Loss",
+]
+# fmt: on
+
 
 class Loss(Module):
     size_average: Legacy = None

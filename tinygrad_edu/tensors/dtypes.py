@@ -121,8 +121,5 @@ class Size(tuple[int, ...]):
     def __add__(self, other: tuple[Any, ...]) -> "Size":
         return Size((*self, *other))
 
-    def __radd__(self, other: tuple[Any, ...]) -> "Size":
-        return Size((*other, *self))
-
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"

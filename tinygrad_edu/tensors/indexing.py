@@ -161,19 +161,6 @@ def index_select(input: Tensor, dim: int, index: Operand) -> Tensor:
 
 
 @public
-def index_add(
-    input: Tensor, dim: int, index: Operand, source: Tensor, *, alpha: float = 1
-) -> Tensor:
-    """For dim=0, a copy of `input` with out[index[i]] += alpha · source[i]."""
-    axis = dimension_for(input, dim, "index_add")
-    positions = positions_from(index, input.shape[axis], "index_add").reshape(-1)
-    if source.shape != (shape := (*input.shape[:axis], len(positions), *input.shape[axis + 1 :])):
-        raise InputError(f"index_add needs a source of shape {shape}, not {source._array.shape}.")
-    added = ops.scatter(source, input._array.shape, *[ALL] * axis, positions)
-    return input.add(added, alpha=alpha)
-
-
-@public
 def masked_select(input: Tensor, mask: Operand) -> Tensor:
     """The elements where the mask is true, as a vector."""
     mask = mask_from(mask)

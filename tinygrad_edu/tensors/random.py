@@ -86,19 +86,6 @@ def randint(
     return finish(random_(result, low, high, generator=generator)._array, options)
 
 
-def randint_like(
-    input: Tensor,
-    low: Any = None,
-    high: Any = None,
-    *,
-    generator: Source = None,
-    **options: Unpack[Options],
-) -> Tensor:
-    """`randint`, in the shape and dtype of `input`."""
-    drawn = random_(blank_like(input, options), low, high, generator=generator)
-    return finish(drawn._array, options)
-
-
 def randperm(n: int, *, generator: Source = None, **options: Unpack[Options]) -> Tensor:
     """The numbers from 0 to n − 1 in a random order."""
     (n,) = shape_from([n])

@@ -209,10 +209,6 @@ class Tensor(TensorBase):
         """This tensor where the condition is true, and `other` elsewhere."""
         return indexing.where(condition, self, other)
 
-    def split(self, split_size: Any, dim: builtins.int = 0) -> tuple[Tensor, ...]:
-        """The function `split`, whose size has another name here."""
-        return pieces.split(self, split_size, dim)
-
     @property
     def T(self) -> Tensor:
         """With the order of the dimensions reversed."""
@@ -319,7 +315,6 @@ class Tensor(TensorBase):
     unique = sorting.unique
 
     gather = indexing.gather
-    index_add = indexing.index_add
     index_select = indexing.index_select
     masked_select = indexing.masked_select
     nonzero = indexing.nonzero
@@ -354,6 +349,7 @@ class Tensor(TensorBase):
     view_as = shapes.view_as
 
     chunk = pieces.chunk
+    split = pieces.split
     unbind = pieces.unbind
 
     addmm = matrices.addmm
@@ -396,7 +392,6 @@ class Tensor(TensorBase):
     div_ = in_place(div)
     exp_ = in_place(exp)
     floor_ = in_place(floor)
-    index_add_ = in_place(index_add)
     lerp_ = in_place(lerp)
     log_ = in_place(log)
     masked_fill_ = in_place(masked_fill)
@@ -422,7 +417,6 @@ class Tensor(TensorBase):
     unsqueeze_ = reshaping_in_place(unsqueeze)
 
     clip, clip_, swapaxes, type_as = clamp, clamp_, transpose, to
-    multiply, divide, subtract = mul, div, sub
     nelement, ndimension, ravel, broadcast_to = numel, dim, flatten, expand
     new_empty = new_zeros = creation.typed_like(creation.zeros)
     new_ones = creation.typed_like(creation.ones)
