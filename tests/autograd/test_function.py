@@ -4,6 +4,7 @@ import copy
 import gc
 import types
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -495,3 +496,17 @@ def test_backward_may_report_through_a_kept_list():
     y.backward(retain_graph=True)
     (3 * y).backward()
     assert log == [1, 3]
+
+
+def test_a_tensor_inside_an_object_on_ctx_is_watched():
+    box = SimpleNamespace(factor=tg.tensor(2.0))
+    box.itself = box
+
+    def forward(ctx, x):
+        ctx.box = box
+        return x * box.factor
+
+    y = custom(forward, lambda ctx, grad: grad * ctx.box.factor)(tg.ones((), requires_grad=True))
+    box.factor += 1
+    with pytest.raises(RuntimeError, match="modified"):
+        y.backward()

@@ -1,6 +1,7 @@
 """The `ctx` of a custom Function: what its forward leaves for its backward."""
 
 from collections.abc import Iterable, Sequence
+from inspect import ismodule
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -67,7 +68,7 @@ class Kept:
         self.attributes = vars(ctx)
         self.attributes |= {name: apart_from_numpy(value) for name, value in vars(ctx).items()}
         self.note_containers()
-        kept = leaves([self.saved, self.attributes])
+        kept = within([self.saved, self.attributes])
         self.tensors = [(each, each._array) for each in kept if isinstance(each, Tensor)]
         for tensor, _ in self.tensors:
             tensor._memory.in_graph = True
@@ -95,6 +96,17 @@ class Kept:
                     f"{name}.backward needs ctx.{key}, whose contents have changed since forward "
                     "kept it. Keep a copy or, if it is a log to add to, its append method."
                 )
+
+
+def within(kept: Any) -> list[Any]:
+    """All that is in these containers, and in the attributes of the plain objects among it."""
+    found, seen = leaves(kept), set()
+    for each in found:  # which grows on the way
+        is_record = hasattr(each, "__dict__") and not (callable(each) or ismodule(each))
+        if is_record and id(each) not in seen:
+            seen.add(id(each))
+            found += leaves(vars(each))
+    return found
 
 
 def contents(container: Any) -> list[Any]:
