@@ -25,4 +25,10 @@ if __name__ == "__main__":
             (theirs, expected), (ours, result) = started(build, torch), started(build, tg)
             assert math.isclose(result, expected, rel_tol=1e-3), (title, result, expected)
             slow, fast = seconds(theirs, ours)
-            row(title, pretty(slow), pretty(fast), f"{slow / fast:.2f}×", f"{target}×")
+            row(
+                title,
+                pretty(slow),
+                pretty(fast),
+                f"{slow / fast:.2f}×",
+                f"{target}×" if target else "",
+            )

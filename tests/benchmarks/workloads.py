@@ -6,7 +6,7 @@ WORKLOADS = {}
 
 
 def workload(title, target):
-    """Register a workload with the least speed, relative to PyTorch, that we aim for."""
+    """Register a workload with the least speed, relative to PyTorch, that we aim for, if any."""
 
     def register(build):
         WORKLOADS[title] = (build, target)
@@ -68,6 +68,23 @@ def raw_xor(lib):
         lib.optim.SGD([w1, w2], lr=1),
         *gate(lib, 0, 1, 1, 0),
     )
+
+
+@workload("Linear regression, updated by hand", None)
+def by_hand(lib):
+    x, target = lib.randn(50, 3), lib.randn(50, 1)
+    w, b = lib.randn(3, 1, requires_grad=True), lib.zeros(1, requires_grad=True)
+
+    def step():
+        loss = ((x @ w + b - target) ** 2).mean()
+        loss.backward()
+        with lib.no_grad():
+            for weight in (w, b):
+                weight -= 0.01 * weight.grad
+                weight.grad.zero_()
+        return loss
+
+    return step
 
 
 @workload("Logistic regression, 100 × 2", 4)

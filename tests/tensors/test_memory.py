@@ -71,3 +71,13 @@ def test_random_state_resumes_the_stream():
 def test_long_float32_sums_stay_accurate_along_any_axis():
     x = tg.full((1_000_000, 2), 0.1)
     np.testing.assert_allclose(x.sum(0).numpy(), 100_000, rtol=1e-6)
+
+
+def test_a_gradient_never_outlives_the_shape_or_dtype_of_its_tensor():
+    w = tg.ones(3, requires_grad=True)
+    w.sum().backward()
+    w.data = w.data.double()
+    assert (w.grad.dtype, w.grad.tolist()) == (tg.float64, [1, 1, 1])
+    w.data = tg.ones(1)
+    (2 * w).sum().backward()
+    assert w.grad.tolist() == [2]

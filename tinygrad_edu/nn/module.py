@@ -263,8 +263,6 @@ class Module:
             for parameter in module._own(Parameter).values():
                 if parameter.is_floating_point():
                     parameter.data = parameter.data.to(dtype)
-                    if parameter.grad is not None:
-                        parameter.grad = parameter.grad.to(dtype)
             for name, buffer in module._own(Tensor).items():
                 if buffer.is_floating_point():
                     setattr(module, name, buffer.to(dtype))

@@ -18,7 +18,7 @@ def index(x: Array, *key: Any) -> Array:
 
 @index.grad("x")
 def _(grad: Array, x_shape: Shape, key: list[Any]) -> Array:
-    if isinstance(grad, np.ndarray | np.generic):
+    if isinstance(grad, (np.ndarray, np.generic)):
         return Patch(tuple(key), grad)
     return scatter(grad, x_shape, *key)
 

@@ -210,6 +210,8 @@ class TensorBase(Value):
             raise InputError(f"A result of shape {made_by.shape} cannot take data of another.")
         before = recast(Value, self)
         self._array, self._memory, self._view = data._array, data._memory, None
+        if (grad := self._grad) is not None:  # a gradient for another shape means nothing now
+            self._grad = converted(grad, data.dtype) if grad.shape == data.shape else None
         if made_by:
             self._rewrite(ops.assign, [before])
         elif node := self._node:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import ops
-from ..engine import InputError, Value, grad_mode, quietly
+from ..engine import InputError, grad_mode, quietly
+from ..ops.numpy_functions import plain
 from .arguments import KINDS
 from .base import TensorBase, as_tensor, converted
 from .views import coordinates
@@ -15,10 +16,12 @@ from .views import coordinates
 if TYPE_CHECKING:
     from .tensor import Tensor
 
+WHOLE = (...,)
 
-def write(target: Tensor, value: Any, key: tuple[Any, ...] = (...,)) -> Tensor:
+
+def write(target: Tensor, value: Any, key: tuple[Any, ...] = WHOLE) -> Tensor:
     """target[key] = value. If gradients are involved, the base tensor gets a new node."""
-    if not isinstance(value, TensorBase | int | float):
+    if not isinstance(value, (TensorBase, int, float)):
         value = as_tensor(value, target._array.dtype)
     base = recorded_base(target, value)
     if not target._array.flags.writeable:
@@ -26,7 +29,7 @@ def write(target: Tensor, value: Any, key: tuple[Any, ...] = (...,)) -> Tensor:
             "This tensor cannot be changed in place: it comes from expand(), from a read-only "
             "array, or from a view() that had to copy. Change a clone() of it."
         )
-    plain_key = tuple([part._array if isinstance(part, Value) else part for part in key])
+    plain_key = key if key is WHOLE else tuple(map(plain, key))
     try:
         quietly(target._array.__setitem__, plain_key, getattr(value, "_array", value))
     except ValueError:
@@ -100,7 +103,8 @@ def store(target: Tensor, result: Tensor) -> Tensor:
             f"A result of shape {result._array.shape} does not fit in place into a tensor of "
             f"shape {array.shape}. Write `a = a + b` for `a += b`."
         )
-    if KINDS[result._array.dtype.kind] > KINDS[array.dtype.kind]:
+    dtype = result._array.dtype
+    if dtype is not array.dtype and KINDS[dtype.kind] > KINDS[array.dtype.kind]:
         raise InputError(
             f"A {result.dtype} result does not fit in place into a {target.dtype} tensor. Convert "
             "that with float() first, or write `a = a / b` for `a /= b`."
