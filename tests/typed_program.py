@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import assert_type
+from typing import Any, assert_type
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,23 +15,26 @@ from tinygrad_edu.optim.lr_scheduler import StepLR
 from tinygrad_edu.testing import broadcastable_pairs, check_gradients
 from tinygrad_edu.utils.data import DataLoader, Dataset
 
-Array = NDArray[np.floating]
+Array = NDArray[np.floating[Any]]
 Example = tuple[Tensor, int]
 
 
 @tg.op
 def ripple(x: Array, height: Array) -> Array:
-    return x + height * np.sin(x)
+    wave: Array = np.sin(x)
+    return x + height * wave
 
 
 @ripple.grad("x")
 def _(grad: Array, x: Array, height: Array) -> Array:
-    return grad + grad * height * np.cos(x)
+    slope: Array = np.cos(x)
+    return grad + grad * height * slope
 
 
 @ripple.grad("height")
 def _(grad: Array, x: Array) -> Array:
-    return grad * np.sin(x)
+    wave: Array = np.sin(x)
+    return grad * wave
 
 
 class Sequences(Dataset[Example]):
