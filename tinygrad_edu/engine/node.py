@@ -51,6 +51,11 @@ class Node:
         self.hooks: dict[int, Callable[[Any, bool], Any]] | None = None
         self.label: str | None = None  # the function that the user called, if not the op itself
 
+    def value_names(self) -> list[str]:
+        """What the rules call each argument, and then the result."""
+        assert self.op is not None
+        return [*map(self.op.parameter_at, range(len(self.inputs))), "out"]
+
     def saved_values(self, edges: list[Edge], with_terms: bool = True) -> list[Any]:
         """The values of the forward pass, if all that these edges' rules read is still intact.
 
@@ -59,7 +64,7 @@ class Node:
         assert self.op is not None
         if self.values is not None and clock.last_change < self.time:
             return self.values  # nothing at all has changed since
-        names = [*map(self.op.parameter_at, range(len(self.inputs))), "out"]
+        names = self.value_names()
         sources = [*self.inputs, self]
         if self.values is None:
             arrays = {name for name, source in zip(names, sources) if isinstance(source, Node)}

@@ -156,7 +156,7 @@ def backward(node: Node, position: int, values: list[Any], terms: dict[str, Any]
 def read_by(node: Node, position: int) -> list[int]:
     """Where the values that an input's rule reads are, among the arguments and then the result."""
     assert node.op is not None
-    names = [*map(node.op.parameter_at, range(len(node.inputs))), "out"]
+    names = node.value_names()
     reads = node.op.rule_at(position).reads if type(node.op) is Op else names[:-1]
     return [index for index, name in enumerate(names) if name in reads]
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .. import ops
 from ..engine import InputError, Memory, Node, Value, grad_mode, wrap
 from ..engine.memory import clock, tick
+from ..ops.numpy_functions import plain
 from ..ops.traced import recast
 from . import dtypes
 from .mistakes import warn
@@ -53,7 +54,7 @@ def from_numpy(array: NDArray[Any]) -> Tensor:
 
 def converted(value: Any, dtype: Any) -> Tensor:
     """A tensor or array in the given dtype; itself if that is None or the one it has."""
-    if dtype is not None and getattr(value, "_array", value).dtype != (dtype := np.dtype(dtype)):
+    if dtype is not None and plain(value).dtype != (dtype := np.dtype(dtype)):
         value = ops.cast(value, dtypes.dtype_of(dtype).dtype)
     tensor: Tensor = value
     return tensor

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..engine import InputError, quietly
+from ..ops.numpy_functions import plain
 from .arguments import Operand, pair
 from .base import new
 from .public import public
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def arrays(a: Operand, b: Operand) -> list[Operand]:
-    return [getattr(each, "_array", each) for each in pair(a, b)]
+    return [plain(each) for each in pair(a, b)]
 
 
 def comparison(name: str, ufunc: np.ufunc) -> Callable[[Tensor, Operand], Tensor]:

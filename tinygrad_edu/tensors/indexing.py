@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import ops
 from ..engine import InputError, Value
+from ..ops.numpy_functions import plain
 from .arguments import Operand, axis_of, promote
 from .base import array_from, as_tensor, converted, new
 from .layout import in_rows
@@ -32,7 +33,7 @@ def entry_of(given: Any) -> Any:
     if not isinstance(given, Value | np.ndarray):
         given = array_from(given)
         given = given if given.size else given.astype(np.intp)
-    array = given._array if isinstance(given, Value) else given
+    array = plain(given)
     if array.dtype.kind not in "iub":
         raise IndexError(f"An index must be whole numbers or booleans, not {array.dtype}.")
     if array.dtype == np.uint8 and isinstance(given, Value):  # PyTorch's older kind of mask
@@ -65,7 +66,7 @@ def resolve(input: Tensor, index: Any) -> tuple[Tensor, list[Any]]:
 
 def width(entry: Any) -> int:
     """How many dimensions an entry of a key uses up."""
-    array = getattr(entry, "_array", entry)
+    array = plain(entry)
     if getattr(array, "dtype", None) == np.bool_:
         return int(array.ndim)
     return int(entry is not None and entry is not ...)

@@ -11,7 +11,8 @@ import numpy as np
 
 from .. import ops
 from ..engine import FLOATS, InputError, Op
-from .arguments import Operand, choice, floating, pair, promote
+from ..ops.numpy_functions import plain
+from .arguments import NUMBERS, Operand, choice, floating, pair, promote
 from .base import TensorBase, as_tensor, converted, new
 from .dtypes import bool_, dtype_range
 from .layout import in_rows
@@ -144,7 +145,7 @@ def divide(a: Operand, b: Operand) -> Tensor:
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     """input / other, rounded down."""
     a, b = checked_divisor(input, other)
-    quotient = new(ops.stepwise(getattr(a, "_array", a), lambda a: a // getattr(b, "_array", b)))
+    quotient = new(ops.stepwise(plain(a), lambda a: a // plain(b)))
     if any(getattr(each, "requires_grad", False) for each in (a, b)):
         return quotient + ops.stepwise(ops.divide(a, b), np.zeros_like)
     return quotient
@@ -154,12 +155,12 @@ def truncated_divide(input: Tensor, other: Operand) -> Tensor:
     a, b = checked_divisor(input, other)
     if a.dtype.is_floating_point:
         return trunc(ops.divide(a, b))
-    return floor_divide(a - new(np.fmod(a._array, getattr(b, "_array", b))), b)
+    return floor_divide(a - new(np.fmod(a._array, plain(b))), b)
 
 
 def checked_divisor(input: Operand, other: Operand) -> list[Tensor]:
     operands = promote(input, other)
-    a, b = (getattr(each, "_array", each) for each in operands)
+    a, b = map(plain, operands)
     if np.result_type(a, b).kind != "f" and not np.all(b):
         raise ZeroDivisionError("Whole numbers cannot be divided by zero; NumPy would give 0.")
     return operands
@@ -181,7 +182,7 @@ def remainder(input: Tensor, other: Operand) -> Tensor:
 
 def power(base: Operand, exponent: Operand) -> Tensor:
     base, exponent = pair(base, exponent)
-    if type(exponent) in (int, float) and exponent == 2:
+    if type(exponent) in NUMBERS and exponent == 2:
         squared: Tensor = ops.square.apply((base,))
         return squared
     result = ops.power(base, exponent)  # NumPy makes int8 of two booleans

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine import InputError, grad_mode, quietly
+from ..ops.numpy_functions import plain
 from .arguments import Operand
-from .base import TensorBase, as_tensor, new
+from .base import as_tensor, new
 from .creation import Options, dtype_for, finish, shape_from
 from .dtypes import dtype_range
 from .generator import Generator, default_generator
@@ -110,7 +111,7 @@ def normal(
             "No gradient flows through a draw from normal() to its mean or std. Write "
             "mean + std * randn_like(mean), or detach() them if that is what you mean."
         )
-    given = [each._array if isinstance(each, TensorBase) else each for each in (mean, std)]
+    given = [plain(mean), plain(std)]
     if not np.all(given[1] >= 0):
         raise InputError("A standard deviation cannot be negative or NaN.")
     shape = np.broadcast_shapes(*map(np.shape, given)) if size is None else size

@@ -27,7 +27,7 @@ from . import (
     spellings,
     writing,
 )
-from .arguments import Operand, pair
+from .arguments import NUMBERS, Operand, pair
 from .base import TensorBase, converted
 from .writing import in_place, reshaping_in_place
 
@@ -82,7 +82,7 @@ class Tensor(TensorBase):
 
     def __rsub__(self, other: Operand) -> Tensor:
         result = ops.subtract.apply(pair(self, other)[::-1])
-        if not result._tracked and type(other) in (int, float) and not self._source().terms:
+        if not result._tracked and type(other) in NUMBERS and not self._source().terms:
             # Untracked data has no graph, but the formula of a cross-entropy should say 1 − t.
             result._source().terms = {"difference": (other, self._source())}
         return result

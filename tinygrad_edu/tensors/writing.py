@@ -31,7 +31,7 @@ def write(target: Tensor, value: Any, key: tuple[Any, ...] = WHOLE) -> Tensor:
         )
     plain_key = key if key is WHOLE else tuple(map(plain, key))
     try:
-        quietly(target._array.__setitem__, plain_key, getattr(value, "_array", value))
+        quietly(target._array.__setitem__, plain_key, plain(value))
     except ValueError:
         raise InputError(
             f"A value of shape {value._array.shape} does not broadcast to the shape "

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..autograd.trees import CONTAINERS, nested_alike, parts_of
 from ..engine import InputError
-from ..tensors import Tensor
+from ..ops.numpy_functions import plain
 
 # rtol and atol for each dtype, as in PyTorch. Whole numbers must be equal.
 TOLERANCES = {"float16": (1e-3, 1e-5), "float32": (1.3e-6, 1e-5), "float64": (1e-7, 1e-7)}
@@ -45,7 +45,7 @@ def assert_close(
             return next((f"At [{key!r}]: {text}" for key, text in found.items() if text), None)
         if a is None and b is None:
             return None
-        x, y = (np.asarray(each._array if isinstance(each, Tensor) else each) for each in (a, b))
+        x, y = np.asarray(plain(a)), np.asarray(plain(b))
         if {x.dtype.kind, y.dtype.kind} - set("biuf") or not (
             allow_subclasses or type(a) is type(b)
         ):

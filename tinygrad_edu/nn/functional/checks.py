@@ -2,15 +2,13 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ...engine import InputError, Shape
 from ...engine.gradient import broadcast_axes
 from ...tensors import Tensor
+from ...tensors.arguments import INT64
 from ...tensors.base import as_tensor, converted
-
-INT64 = np.dtype(np.int64)
 
 
 class RangeError(InputError, IndexError):

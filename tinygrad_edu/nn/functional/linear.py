@@ -8,10 +8,10 @@ import numpy as np
 from ... import ops
 from ...engine import InputError
 from ...tensors import Tensor
-from ...tensors.arguments import promote
+from ...tensors.arguments import INT64, promote
 from ...tensors.base import as_tensor, new
 from ...tensors.public import labelled
-from .checks import INT64, check_range, fitting, whole_numbers
+from .checks import check_range, fitting, whole_numbers
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...engine import InputError
+from ...ops.numpy_functions import plain
 from ...tensors import Tensor
 from ...tensors.base import array_from, as_tensor, new
 from ...tensors.pieces import stack
@@ -23,7 +24,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, str | bytes):
         return batch
     if isinstance(first, Tensor | np.ndarray):
-        arrays = [getattr(each, "_array", each) for each in batch]
+        arrays = [plain(each) for each in batch]
         if len(shapes := {getattr(array, "shape", ()) for array in arrays}) > 1:
             raise InputError(unequal(f"shapes {sorted(shapes)}"))
         if isinstance(first, Tensor) and any(as_tensor(each).requires_grad for each in batch):
