@@ -243,12 +243,13 @@ class Module:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the parameters' gradients."""
-        modules = [self]  # a plain loop without names, since this runs at every step
+        modules, seen = [self], {id(self)}  # a plain loop, since this runs at every step
         for module in modules:
             for value in vars(module).values():
                 if isinstance(value, Parameter) and value._grad is not None:
                     value._grad = None if set_to_none else value._grad.detach_().zero_()
-                elif isinstance(value, Module) and value not in modules:
+                elif isinstance(value, Module) and id(value) not in seen:
+                    seen.add(id(value))
                     modules.append(value)
 
     def to(
