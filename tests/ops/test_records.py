@@ -147,7 +147,7 @@ def test_ops_and_rules_keep_to_their_own_memory(record, sizes):
 
         shared = dict(terms)
         for position, _ in node.edges:
-            part = op.rule_at(position).run([*arguments, out, grad], shared, position)
+            part = op.rule_at(position).run([*arguments, out], grad, shared, position)
             part = part.values if isinstance(part, Patch) else part
             assert not overlap(part, [arguments, out, terms]), f"{op.name} returns a saved value"
         for array, before in kept:  # np.add.at writes even to a read-only array

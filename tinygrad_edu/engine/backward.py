@@ -4,20 +4,23 @@ from collections.abc import Callable, Collection
 from heapq import heappop, heappush
 from typing import Any
 
-from .errors import quiet
+from .errors import QUIET
 from .gradient import Patch, added, fit
+from .memory import clock
 from .node import Edge, Node, history
 from .value import Array
 
+Gradients = dict[Node, Array]
+Outcome = tuple[Gradients, list[Node]]
 
-@quiet
+
 def backpropagate(
-    seeds: dict[Node, Array],
+    seeds: Gradients,
     wanted: Collection[Node] | None = None,
-    lift: Callable[[Node, list[Edge], Array], list[Any]] | None = None,
+    lift: Callable[[Node, list[Edge], Array], tuple[list[Any], Array]] | None = None,
     watch: Callable[[Node, int, Array, Array], None] | None = None,
     hooks: bool = True,
-) -> tuple[dict[Node, Array], list[Node]]:
+) -> Outcome:
     """Carry gradients from the seeds back through the graph. Nothing in the graph changes.
 
     Returns the gradients of the leaves and of the nodes that are `wanted` or retain theirs, and
@@ -25,12 +28,15 @@ def backpropagate(
     `lift(node, edges, grad)` replaces the arrays that rules get, for higher orders.
     `watch(node, position, grad, part)` sees what each rule returns.
     """
+    return QUIET.copy().run(walk, seeds, wanted, lift, watch, hooks)
+
+
+def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> Outcome:
     useful = leading_to(wanted, seeds) if wanted else set()
     pending = seeds.copy()  # for each node, the sum of the gradients that have reached it so far
     owned: set[Node] = set()  # the sums whose arrays this pass made, and so may add into
-    kept: dict[Node, Array] = {}
+    kept: Gradients = {}
     visited = []
-    terms: dict[str, Any]
 
     # Every use of a value is younger than the value. So when the youngest waiting node's turn
     # comes, all of its uses have reported, and its gradient is complete.
@@ -53,22 +59,22 @@ def backpropagate(
                 continue
         visited.append(node)
 
+        op, values = node.op, node.values
         if lift is not None:
-            values, terms = lift(node, edges, grad), {}
-        else:
-            values = [*node.saved_values(edges), grad]
-            terms = {} if node.terms is None else node.terms.copy()
+            values, grad = lift(node, edges, grad)
+        elif values is None or clock.last_change > node.time:
+            values = node.saved_values(edges)
+        terms = None
+        if op.terms:
+            terms = node.terms.copy() if node.terms and lift is None else {}
+            if "spare_grad" in op.terms and node in owned and not (node in kept or lift or watch):
+                terms["spare_grad"] = grad  # nobody else has it, so it needs no copy
 
         for position, source in edges:
-            rule = node.op.by_position.get(position) or node.op.rule_at(position)
-            if rule.derived:
-                if node in owned and node not in kept and lift is None and watch is None:
-                    terms["spare_grad"] = grad  # nobody else has it, so it needs no copy
-                part = rule.run(values, terms, position)
-                if part is None:  # an autograd.Function's way to say that there is none
-                    continue
-            else:
-                part = rule.function(*rule.pick(values))
+            rule = op.by_position.get(position) or op.rule_at(position)
+            part = rule.run(values, grad, terms, position)
+            if part is None:  # an autograd.Function's way to say that there is none
+                continue
             if watch is not None:
                 watch(node, position, grad, part)
             if type(part) is not Patch and (

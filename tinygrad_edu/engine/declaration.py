@@ -16,7 +16,7 @@ class Declaration:
     """The part of an `Op` that is fixed before it first runs."""
 
     # What every call reads is quicker to reach in slots.
-    __slots__ = ("__dict__", "arity", "by_position", "forward", "guarded", "plain", "view")
+    __slots__ = ("__dict__", "arity", "by_position", "forward", "guarded", "plain", "terms", "view")
 
     def __init__(self, function: Callable[..., Any], *, view: bool = False) -> None:
         if not inspect.isfunction(function):
@@ -33,7 +33,7 @@ class Declaration:
         self._lay_out(inspect.signature(function))
 
     def _lay_out(self, signature: inspect.Signature) -> None:
-        """Give each parameter its slot in a node's values. Those that *args collects go last."""
+        """Give each parameter its place in a node's values. Those that *args collects go last."""
         kinds = {name: parameter.kind.name for name, parameter in signature.parameters.items()}
         if kinds.keys() & {"out", "grad", "position"} or "VAR_KEYWORD" in kinds.values():
             raise TypeError(
@@ -46,10 +46,10 @@ class Declaration:
         self.keywords = [name for name in kinds if kinds[name] == "KEYWORD_ONLY"]
         self.arity = -1 if self.keywords else len(self.parameters)
         self.plain = not (self.keywords or self.forward_terms)
-        self.slots: dict[str, int | slice] = {"grad": -1, "out": -2}
-        self.slots |= {name: position for position, name in enumerate(self.parameters)}
+        self.places = {"grad": "grad", "out": "values[-1]"}
+        self.places |= {name: f"values[{i}]" for i, name in enumerate(self.parameters)}
         if self.variadic:
-            self.slots[self.variadic] = slice(len(self.parameters), -2)
+            self.places[self.variadic] = f"values[{len(self.parameters)}:-1]"
 
     def parameter_at(self, position: int) -> str:
         return self.parameters[position] if position < len(self.parameters) else self.variadic or ""
@@ -120,12 +120,15 @@ class Declaration:
         collected = bound.arguments[self.variadic] if self.variadic else ()
         return (*[bound.arguments[name] for name in self.parameters], *collected)
 
+    def term_value(self, name: str, values: list[Any], grad: Any, terms: dict[str, Any]) -> Any:
+        if name not in terms:
+            terms[name] = self.terms[name].run(values, grad, terms, 0)
+        return terms[name]
+
     def compute(self, arguments: Sequence[Any], terms: dict[str, Any]) -> Any:
         """The forward function alone, on arguments in the order of a node's values."""
-        for name in self.forward_terms:
-            if name not in terms:
-                terms[name] = self.terms[name].run([*arguments, None, None], terms)
-        named = {name: terms[name] for name in self.forward_terms}
+        values = [*arguments, None]  # the result is still to come
+        named = {name: self.term_value(name, values, None, terms) for name in self.forward_terms}
         end = len(self.parameters)
         start = end - len(self.keywords)
         named.update(zip(self.keywords, arguments[start:end]))

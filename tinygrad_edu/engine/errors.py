@@ -1,14 +1,10 @@
 """The error for bad arguments, and keeping NumPy's floating-point warnings to ourselves."""
 
 import contextvars
-import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 class InputError(RuntimeError, ValueError):
@@ -24,8 +20,3 @@ QUIET.run(np.seterr, all="ignore")
 def quietly(function: Callable[..., Any], *args: Any) -> Any:
     """Call a function with NumPy's floating-point warnings off."""
     return QUIET.copy().run(function, *args)
-
-
-def quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """The function, always called with those warnings off."""
-    return functools.wraps(function)(lambda *args, **kw: QUIET.copy().run(function, *args, **kw))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .memory import clock, tick
+from .memory import Memory, clock
 
 if TYPE_CHECKING:
     from .op import Op
@@ -28,28 +28,18 @@ class Node:
     )
     # fmt: on
 
-    def __init__(
-        self,
-        op: Op | None,
-        inputs: list[Any],
-        edges: list[Edge],
-        values: list[Any],
-        terms: dict[str, Any] | None,
-        result: Value,
-    ) -> None:
-        self.op = op  # None for a leaf: a parameter, data, or a constant
-        self.inputs = inputs  # for each argument its node or, for a number or a setting, itself
-        self.edges = edges  # for the arguments that want a gradient
-        self.values: list[Any] | None = values  # the arguments, then the result; None once released
-        self.terms = terms  # what forward computed on the way (see `Op.term`)
-        self.shape: tuple[int, ...] = result._array.shape
-        self.dtype = result._array.dtype
-        self.memory = memory = result._memory
-        memory.in_graph = True
-        self.time = tick()
-        self.owner: Callable[[], Value | None] | None = None  # the tensor that keeps the gradient
-        self.hooks: dict[int, Callable[[Any, bool], Any]] | None = None
-        self.label: str | None = None  # the function that the user called, if not the op itself
+    op: Op | None  # None for a leaf: a parameter, data, or a constant
+    inputs: list[Any]  # for each argument its node or, for a number or a setting, itself
+    edges: list[Edge]  # for the arguments that want a gradient
+    values: list[Any] | None  # the arguments, then the result; None once released
+    terms: dict[str, Any] | None  # what forward computed on the way (see `Op.term`)
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    memory: Memory
+    time: int
+    owner: Callable[[], Value | None] | None  # the tensor that keeps the gradient
+    hooks: dict[int, Callable[[Any, bool], Any]] | None
+    label: str | None  # the function that the user called, if not the op itself
 
     def value_names(self) -> list[str]:
         """What the rules call each argument, and then the result."""

@@ -12,7 +12,7 @@ from . import guard
 from .declaration import Declaration
 from .errors import QUIET, InputError, quietly
 from .mode import grad_mode
-from .node import Edge, Node
+from .node import Edge
 from .value import V, Value, wrap
 
 # Arguments that can neither have a gradient nor change later.
@@ -101,7 +101,7 @@ class Op(Declaration):
             if unusual and not (edges := self._complete(args, values, inputs, edges)):
                 return result
             values.append(result._array)
-            result._node = Node(self, inputs, edges, values, terms, result)
+            result._record(self, inputs, edges, values, terms)
             result._tracked = True
         return result
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .value import Array, Shape
 
+SHORT = 128  # beyond this many terms, NumPy adds in pairs, which keeps more digits
 LONG = 4096  # beyond this many terms, adding float32 one by one loses digits
 BLAS_TYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 ones = functools.lru_cache(maxsize=64)(np.ones)
@@ -20,10 +21,16 @@ def add_up(x: Array, axes: Shape | None, keepdims: bool = False) -> Array:
     """`x.sum(axes, keepdims=keepdims)`"""
     if type(x) is not ndarray:
         return x.sum(axis=axes, keepdims=keepdims)
-    if not axes or x.dtype not in BLAS_TYPES:
+    dtype = x.dtype
+    if axes == () or dtype not in BLAS_TYPES:
         return reduce_sum(x, axes, None, None, keepdims)
+    # A product with ones is 2 to 8 times as fast.
+    if axes is None:
+        if x.size <= SHORT and not keepdims:
+            return ones(x.size, dtype).dot(x.ravel())
+        return reduce_sum(x, None, None, None, keepdims)
     if axes == (0,) and x.ndim == 2 and len(x) <= LONG and not keepdims:
-        return ones(len(x), x.dtype).dot(x)  # a bias's gradient. BLAS is 3 to 8 times as fast.
+        return ones(len(x), dtype).dot(x)
     if axes == (x.ndim - 1,) and x.ndim > 1 and x.shape[-1] <= LONG:
         total = x @ ones(x.shape[-1], x.dtype)
         return total[..., None] if keepdims else total

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
-from .memory import Memory
+from .memory import Memory, tick
 from .node import Node
 
 # What rules compute on: a NumPy array or, at higher order and in formulas, a stand-in for one.
@@ -28,12 +28,24 @@ class Value:
     _node: Node | None
     _view: tuple[Any, Node | None] | None  # for a view: its base, and the base's node back then
 
+    def _record(self, op: Any, inputs: Any, edges: Any, values: Any, terms: Any) -> Node:
+        """Give this value a new node, which says that `op` made it."""
+        self._node = node = Node()
+        node.op, node.inputs, node.edges = op, inputs, edges
+        node.values, node.terms = values, terms
+        node.shape, node.dtype, node.memory = self._array.shape, self._array.dtype, self._memory
+        node.memory.in_graph = True
+        node.time = tick()
+        node.owner = node.hooks = node.label = None
+        return node
+
     def _source(self) -> Node:
         """This value's node. A leaf gets one when it first enters a graph."""
-        if self._node is None:
-            self._node = Node(None, [], [], [], None, self)
-            self._node.owner = weakref.ref(self)
-        return self._node
+        node = self._node
+        if node is None:
+            node = self._record(None, [], [], [], None)
+            node.owner = weakref.ref(self)
+        return node
 
     def _follow_base(self) -> None:
         """Bring a view's history up to date. Only values that can be written to need that."""

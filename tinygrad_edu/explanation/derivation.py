@@ -138,7 +138,8 @@ def backward(node: Node, position: int, values: list[Any], terms: dict[str, Any]
 
     def run() -> Any:
         shared = {} if op.guarded else terms  # a user's rule may write to what it gets
-        part = op.rule_at(position).run(mapped(wrapped, values), shared, position)
+        *given, symbol = mapped(wrapped, values)
+        part = op.rule_at(position).run(given, symbol, shared, position)
         return ops.scatter(part.values, source.shape, *part.key) if type(part) is Patch else part
 
     part = None if op.__module__ in FUSED else traced(run, grad, repeat=op.guarded)

@@ -87,7 +87,7 @@ class Network:
             out = self.graph.values.get(node)
             if node.op and kind(node) in ACTIVATIONS and out is not None and out.size:
                 given = self.graph.values.get(node.inputs[0])
-                slope = node.op.rule_at(0).run([given, out, np.ones_like(out)], {})
+                slope = node.op.rule_at(0).run([given, out], np.ones_like(out), {}, 0)
                 yield node, by_unit(np.atleast_1d(slope < FLAT), self._unit_axis(node))
 
     def _unit_axis(self, activation: Node) -> int:

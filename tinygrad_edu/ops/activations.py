@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..engine import Array, op
+from .constants import constant
 from .reductions import largest, sum
 from .selection import masked
 
@@ -12,12 +13,13 @@ from .selection import masked
 @op
 def sigmoid(x: Array) -> Array:
     """σ(x) = 1 / (1 + e⁻ˣ)"""
-    return 1 / (1 + np.exp(-x))
+    one = constant(1, x)
+    return one / (one + np.exp(-x))
 
 
 @sigmoid.grad("x")
 def _(grad: Array, out: Array) -> Array:
-    return grad * out * (1 - out)
+    return grad * out * (constant(1, out) - out)
 
 
 @op
@@ -28,7 +30,7 @@ def tanh(x: Array) -> Array:
 
 @tanh.grad("x")
 def _(grad: Array, out: Array) -> Array:
-    return grad * (1 - out * out)
+    return grad * (constant(1, out) - out * out)
 
 
 def above_zero(x: Array) -> Array:

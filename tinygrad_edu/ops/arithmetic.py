@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..engine import Array, op
+from .constants import constant
 from .selection import masked
 
 
@@ -84,7 +85,7 @@ def square(x: Array) -> Array:
 
 @square.grad("x")
 def _(grad: Array, x: Array) -> Array:
-    return grad * 2 * x
+    return grad * constant(2, x) * x
 
 
 @op

@@ -4,6 +4,7 @@ import math
 import string
 
 import numpy as np
+from numpy import ndarray
 
 from ..engine import Array, InputError, Shape, add_up, op
 
@@ -43,6 +44,8 @@ def _(grad: Array, b: Array) -> Array:
 
 @matmul.grad("b")
 def _(grad: Array, a: Array, b_shape: Shape) -> Array:
+    if a.ndim == 2 == len(b_shape):
+        return a.T.dot(grad)
     if a.ndim == 1:
         return grad * a if len(b_shape) == 1 else a[:, None] * grad[..., None, :]
     if len(b_shape) == 1:
@@ -59,7 +62,7 @@ def linear(x: Array, weight: Array, bias: Array) -> Array:
         return linear.forward(rows(x), weight, bias).reshape((*x.shape[:-1], len(weight)))
     out = x.dot(weight.T)
     if bias is not None:
-        out += bias
+        out += bias.squeeze() if type(bias) is ndarray else bias  # one number adds sooner as 0-d
     return out
 
 

@@ -139,7 +139,7 @@ def recast(cls: type[Any], value: Array) -> Any:
     return wrap(cls, value._array, value._memory)
 
 
-def lift(node: Node, edges: list[Edge], grad: Array) -> list[Any]:
+def lift(node: Node, edges: list[Edge], grad: Array) -> tuple[list[Any], Array]:
     """A node's values, joined to the graph, so that its rules can be differentiated in turn."""
     values = list(node.saved_values(edges, with_terms=False))
     tracked = dict(node.edges)
@@ -149,4 +149,4 @@ def lift(node: Node, edges: list[Edge], grad: Array) -> list[Any]:
         elif isinstance(source, Node) and source.dtype.kind == "f":  # as array.dot(Traced) fails
             values[position] = wrap(Traced, values[position], source.memory)
     values[-1] = at_node(Traced, values[-1], node)
-    return [*values, grad if type(grad) is Traced else recast(Traced, grad)]
+    return values, grad if type(grad) is Traced else recast(Traced, grad)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..engine import Array, InputError
+from ..ops.constants import Constants
 from ..tensors import Tensor
 from .optimizer import Group, Parameters
-from .stepping import ArrayOptimizer, Constants, buffer, count_step
+from .stepping import ArrayOptimizer, buffer, count_step
 
 
 def average_square(mean: Array, x: Array, keep: float, constant: Constants) -> Array:

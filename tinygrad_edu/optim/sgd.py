@@ -3,9 +3,10 @@
 from typing import Any
 
 from ..engine import Array, InputError
+from ..ops.constants import Constants
 from ..tensors import Tensor
 from .optimizer import Group, Parameters
-from .stepping import ArrayOptimizer, Constants, buffer
+from .stepping import ArrayOptimizer, buffer
 
 
 class SGD(ArrayOptimizer):

@@ -6,32 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..engine import Array, InputError, enable_grad, quietly
+from ..ops.constants import CONSTANTS, Constants
 from ..tensors import Tensor
 from ..tensors.base import new
-from ..tensors.dtypes import float16, float32, float64
+from ..tensors.dtypes import float32, float64
 from ..tensors.mistakes import warn
 from .optimizer import Group, Optimizer, Parameters, State
 
-
-class Constants(dict[Any, Array]):
-    """`constant[0.1]` is 0.1 as a 0-d array of one dtype.
-
-    NumPy takes half as long over that as over a Python number, and it never widens a float32.
-    """
-
-    def __init__(self, dtype: np.dtype[Any]) -> None:
-        self.dtype = dtype
-
-    def __missing__(self, number: Any) -> Array:
-        if len(self) > 1000:  # a schedule gives a new rate at every step
-            self.clear()
-        array = np.array(float(number), self.dtype)
-        if isinstance(number, int | float):  # a tensor could change
-            self[number] = array
-        return array
-
-
-CONSTANTS = {each.dtype: Constants(each.dtype) for each in (float16, float32, float64)}
 ONE_NUMBER = np.zeros((), np.float32)
 
 

@@ -7,9 +7,20 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from .. import ops
-from ..engine import FLOATS, Array, InputError, Node, Value, backpropagate, enable_grad, no_grad
+from ..engine import (
+    FLOATS,
+    Array,
+    InputError,
+    Node,
+    Value,
+    backpropagate,
+    enable_grad,
+    no_grad,
+    wrap,
+)
 from ..ops.numpy_functions import each_value, plain
 from ..ops.traced import Traced, lift, recast
 from .base import TensorBase, as_tensor, new
@@ -132,15 +143,14 @@ def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Array:
 
 def own_tensor(gradient: Array, taken: set[int]) -> Tensor:
     """A gradient as a Tensor that shares memory with no other. `taken` is kept for one pass."""
-    if isinstance(gradient, Value):
-        tensor = new(gradient._array.copy())
-        if gradient._tracked:
-            tensor._rewrite(ops.assign, [gradient])
+    if type(gradient) is ndarray and gradient.base is None and (place := id(gradient)) not in taken:
+        taken.add(place)
+        tensor: Tensor = wrap(TensorBase._result_class, gradient)
         return tensor
-    if gradient.base is not None or id(gradient) in taken:
-        return new(np.array(gradient, order="C"))
-    taken.add(id(gradient))
-    return new(gradient)
+    tensor = new(np.array(plain(gradient), order="C"))
+    if isinstance(gradient, Value) and gradient._tracked:
+        tensor._rewrite(ops.assign, [gradient])
+    return tensor
 
 
 def retain_grad(self: Tensor) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -26,6 +27,7 @@ STABLE_FORMS = {
     "arcsin": "clamp the input to just inside −1 and 1.",
     "arccos": "clamp the input to just inside −1 and 1.",
 }
+vdot = inspect.unwrap(np.vdot)  # without its dispatch on types, which takes a third of the time
 TOO_LARGE = "Values that grow without limit usually mean that the learning rate is too large."
 
 
@@ -41,7 +43,7 @@ def check_finite(
             return warn(f"The loss is {output._array.item()}: {forward_cause(output._source())}")
     for gradient in found.values():
         # A sum of squares is the quickest test, but it can overflow where the elements do not.
-        if not math.isfinite(np.vdot(gradient, gradient)) and not is_finite(gradient):
+        if not math.isfinite(vdot(gradient, gradient)) and not is_finite(gradient):
             if all(map(is_finite, seeds.values())) and (cause := backward_cause(seeds, wanted)):
                 warn(f"A gradient is not finite: {cause}")
             return

@@ -33,7 +33,9 @@ def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = 
     >>> tg.tensor([[1, 2], [3, 4]]).sum(dim=0)
     tensor([4, 6])
     """
-    total = ops.sum(countable(input, dtype), axes_of(dim, input._array.ndim), keepdim)
+    total: Tensor = ops.sum.apply(
+        (countable(input, dtype), axes_of(dim, input._array.ndim), keepdim)
+    )
     return total if dtype is None else converted(total, dtype)
 
 
