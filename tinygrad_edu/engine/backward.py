@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from heapq import heappop, heappush
 from typing import Any
 
-from .errors import QUIET
+from .errors import quiet
 from .gradient import Patch, added, fit
 from .memory import clock
 from .node import Edge, Node, history
@@ -28,7 +28,7 @@ def backpropagate(
     `lift(node, edges, grad)` replaces the arrays that rules get, for higher orders.
     `watch(node, position, grad, part)` sees what each rule returns.
     """
-    return QUIET.copy().run(walk, seeds, wanted, lift, watch, hooks)
+    return quiet().run(walk, seeds, wanted, lift, watch, hooks)
 
 
 def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> Outcome:

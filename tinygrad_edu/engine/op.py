@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 import numpy as np
-from numpy import ndarray
+from numpy import asarray, ndarray
 
 from . import guard
 from .declaration import Declaration
-from .errors import QUIET, InputError, quietly
+from .errors import InputError, quiet
 from .mode import grad_mode
 from .node import Edge
 from .value import V, Value, wrap
@@ -39,7 +39,7 @@ class Op(Declaration):
         if kwargs or (len(args) != self.arity and (self.keywords or not self.variadic)):
             args = self._bind(args, kwargs)
         if self.plain and PLAIN.issuperset(map(type, args)):  # as when a rule calls an op
-            return QUIET.copy().run(self.forward, *args)
+            return quiet().run(self.forward, *args)
         return self.apply(args)
 
     @overload
@@ -52,38 +52,41 @@ class Op(Declaration):
         A write in place has its `result` already, and comes here only for the node. That is
         recorded in any mode, since a view catches up with its base whenever it is next used.
         """
-        values = [*args]  # with each recorded value replaced by its array,
-        inputs = [*args]  # and by its node
+        values: list[Any] = []  # the arguments, with each recorded value replaced by its array,
+        inputs: list[Any] = []  # and by its node
         edges: list[Edge] = []
-        first = None
-        terms: dict[str, Any] | None = None
+        first = terms = None
         unusual = self.guarded  # whether the node needs `_complete`
-        position = 0
         for arg in args:
-            if isinstance(arg, Value):
-                if arg._view is not None:
+            if type(arg) in SETTINGS:
+                values.append(arg)
+                inputs.append(arg)
+            elif isinstance(arg, Value):
+                if arg._view:
                     arg._follow_base()
                 if first is None:
                     first = arg
-                values[position] = arg._array
-                inputs[position] = source = arg._node
+                source = arg._node
                 if source is None or arg._memory.shared:
                     unusual = True
                 if arg._tracked:
-                    edges.append((position, source or arg._source()))
-            elif type(arg) not in SETTINGS:
-                if isinstance(arg, StandIn):
-                    return arg.stand_in_for(self, args)
+                    edges.append((len(inputs), source or arg._source()))
+                values.append(arg._array)
+                inputs.append(source)
+            elif isinstance(arg, StandIn):
+                return arg.stand_in_for(self, args)
+            else:
+                values.append(arg)
+                inputs.append(arg)
                 unusual = True
-            position += 1  # noqa: SIM113 (enumerate would cost a tenth of the call)
 
         recording = result is not None or grad_mode.enabled
         if result is None:
             try:
                 if self.plain:
-                    out = QUIET.copy().run(self.forward, *values)
+                    out = quiet().run(self.forward, *values)
                 else:
-                    out = quietly(self.compute, values, terms := {})
+                    out = quiet().run(self.compute, values, terms := {})
             except ValueError as error:
                 if type(error) is not ValueError:
                     raise
@@ -91,7 +94,7 @@ class Op(Declaration):
             if first is None:
                 return out
             # NumPy turns 0-d results into scalars, which cannot be written to.
-            result = wrap(first._result_class, out if type(out) is ndarray else np.asarray(out))
+            result = wrap(first._result_class, out if type(out) is ndarray else asarray(out))
             if self.view and is_view_of(result._array, first._array):
                 base = first._view[0] if first._view else first
                 result._memory = first._memory

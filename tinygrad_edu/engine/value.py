@@ -31,9 +31,14 @@ class Value:
     def _record(self, op: Any, inputs: Any, edges: Any, values: Any, terms: Any) -> Node:
         """Give this value a new node, which says that `op` made it."""
         self._node = node = Node()
-        node.op, node.inputs, node.edges = op, inputs, edges
-        node.values, node.terms = values, terms
-        node.shape, node.dtype, node.memory = self._array.shape, self._array.dtype, self._memory
+        node.op = op
+        node.inputs = inputs
+        node.edges = edges
+        node.values = values
+        node.terms = terms
+        node.shape = self._array.shape
+        node.dtype = self._array.dtype
+        node.memory = self._memory
         node.memory.in_graph = True
         node.time = tick()
         node.owner = node.hooks = node.label = None

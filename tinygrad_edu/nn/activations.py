@@ -1,7 +1,7 @@
 """The nonlinearities, as modules."""
 
 from ..tensors import Tensor
-from ..tensors.pointwise import relu
+from ..tensors.pointwise import relu, sigmoid, tanh
 from . import functional as F
 from .module import Module
 from .settings import settings
@@ -18,14 +18,14 @@ class Sigmoid(Module):
     """σ(x) = 1 / (1 + e⁻ˣ)"""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.sigmoid(input)
+        return sigmoid(input)
 
 
 class Tanh(Module):
     """The hyperbolic tangent."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.tanh(input)
+        return tanh(input)
 
 
 @settings

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..engine import Array, op
+from ..engine import Array, add_up, op
 from .constants import constant
-from .reductions import largest, sum
+from .reductions import largest
 from .selection import masked
 
 
@@ -34,7 +34,7 @@ def _(grad: Array, out: Array) -> Array:
 
 
 def above_zero(x: Array) -> Array:
-    return x.clip(0, np.inf) if is_large(x) else np.maximum(x, 0)
+    return x.clip(0, np.inf) if is_large(x) else np.maximum(x, constant(0, x))
 
 
 def below_zero(x: Array) -> Array:
@@ -54,7 +54,7 @@ def relu(x: Array) -> Array:
 
 @relu.grad("x")
 def _(grad: Array, out: Array) -> Array:
-    return masked(grad, out > 0)
+    return masked(grad, out > constant(0, out))
 
 
 @op
@@ -188,21 +188,21 @@ def _(grad: Array, a: Array, b: Array) -> Array:
 def softmax(x: Array, axis: int) -> Array:
     """eˣ / Σ eˣ along an axis"""
     powers = np.exp(x - largest(x, axis))  # the shift cancels, and keeps eˣ from overflowing
-    return powers / sum(powers, (axis,), True)
+    return powers / add_up(powers, (axis,), True)
 
 
 @softmax.grad("x")
 def _(grad: Array, out: Array, axis: int) -> Array:
-    return out * (grad - sum(grad * out, (axis,), True))
+    return out * (grad - add_up(grad * out, (axis,), True))
 
 
 @op
 def log_softmax(x: Array, axis: int) -> Array:
     """x − log Σ eˣ along an axis"""
     shifted = x - largest(x, axis)
-    return shifted - np.log(sum(np.exp(shifted), (axis,), True))
+    return shifted - np.log(add_up(np.exp(shifted), (axis,), True))
 
 
 @log_softmax.grad("x")
 def _(grad: Array, out: Array, axis: int) -> Array:
-    return grad - np.exp(out) * sum(grad, (axis,), True)
+    return grad - np.exp(out) * add_up(grad, (axis,), True)

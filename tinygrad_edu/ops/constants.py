@@ -30,5 +30,5 @@ CONSTANTS = {dtype: Constants(dtype) for dtype in FLOATS}
 
 
 def constant(number: float, x: Array) -> Array:
-    """The number, ready to be combined with x. Stand-ins for arrays get it as it is."""
-    return CONSTANTS[x.dtype][number] if type(x) is ndarray else number
+    """The number, ready to be combined with x. Only an array of floats needs it changed."""
+    return CONSTANTS[x.dtype][number] if type(x) is ndarray and x.dtype in FLOATS else number

@@ -34,7 +34,8 @@ def sum_to(x: Array, shape: Shape) -> Array:
 
 def largest(x: Array, axis: int) -> Array:
     """The maximum along an axis, which is kept."""
-    if type(x) is np.ndarray and x.size > 2048 and x.shape[axis] <= 64:
+    length = x.shape[axis]
+    if type(x) is np.ndarray and length <= 64 and x.size > max(256, 2 * length**2):
         # NumPy is slow along a short axis that is last in memory, so bring it to the front.
         return x.swapaxes(0, axis).copy().max(0, keepdims=True).swapaxes(0, axis)
     return x.max(axis=axis, keepdims=True, initial=-np.inf)

@@ -28,14 +28,14 @@ def unary(name: str, op: Op, fractional: bool = True) -> Callable[[Tensor], Tens
     def convert_first(input: Tensor) -> Tensor:
         return op(floating(input) if fractional else input)
 
-    def function(input: Tensor, **out: Any) -> Tensor:
-        if out or not isinstance(input, TensorBase) or input._array.dtype not in FLOATS:
-            return in_general(input, **out)
-        return op.apply((input,))
+    def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+        if out is None and isinstance(input, TensorBase) and input._array.dtype in FLOATS:
+            return op.apply((input,))
+        return in_general(input, out=out)
 
     for each in (convert_first, function):
         each.__name__, each.__qualname__, each.__doc__ = name, name, op.__doc__
-    in_general = public(convert_first)
+    in_general: Callable[..., Tensor] = public(convert_first)
     return function
 
 

@@ -154,7 +154,8 @@ def binary_cross_entropy(
     if outside(t._array, 0, 1):
         raise InputError(bad_targets("binary_cross_entropy", t))
     if weight is None:
-        return ops.binary_cross_entropy(p, t, reduction)
+        loss: Tensor = ops.binary_cross_entropy.apply((p, t, reduction))
+        return loss
     losses = weighted(weight, ops.binary_cross_entropy(p, t, "none"), "weight")
     return reduced(losses, reduction, "binary_cross_entropy")
 
