@@ -19,6 +19,15 @@ def test_add_up(shape, axes, keepdims):
     assert_allclose(add_up(x, axes, keepdims), expected, rtol=1e-6, strict=True)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int64])
+@pytest.mark.parametrize("size", [0, 1, 128, 129])
+def test_add_up_of_everything_in_any_layout(size, dtype):
+    x = RANDOM.integers(-4, 5, (size, 2)).astype(dtype)
+    for view in (x[:, 0], x[::-1, :1].T, x[: size // 2].T):
+        total = add_up(view, None)
+        assert (total, total.dtype, total.shape) == (sum(view.ravel().tolist()), dtype, ())
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(
     "key",

@@ -163,6 +163,48 @@ def test_a_term_may_read_the_gradient_and_is_fresh_in_each_pass():
     assert [grad(y * k, x, retain_graph=True)[0].item() for k in (1, 5)] == [2, 10]
 
 
+def test_parameters_may_have_the_names_that_the_engine_uses_in_its_calls():
+    @tg.op
+    def scale(values, *function, term, terms):
+        return values * sum(function) * term * terms
+
+    @scale.term
+    def terms(function, term):
+        return len(function) * term
+
+    @scale.grad("values")
+    def _(grad, function, term, terms, values_shape, function_shape):
+        assert (values_shape, function_shape) == ((3,), [(), ()])
+        return grad * sum(function) * term * terms
+
+    x = leaf()
+    y = scale(x, 2, 3, term=4)
+    assert_allclose(y.detach(), 160 * X)
+    assert grad(y.sum(), x)[0].tolist() == [160] * 3
+
+
+def test_a_term_and_a_rule_can_be_declared_after_the_op_has_run():
+    @tg.op
+    def shift(x, *, offset):
+        return x + offset
+
+    x = leaf()
+    assert_allclose(shift(x.detach(), offset=1), X + 1)
+
+    @shift.term
+    def offset(x):
+        return 2 * x
+
+    def times(slope):
+        return lambda grad: slope * grad
+
+    for slope in (1, 3):  # as in a notebook, where a cell is corrected and run again
+        shift.grad("x")(times(slope))
+        y = shift(x)
+        assert_allclose(y.detach(), 3 * X)
+        assert grad(y.sum(), x)[0].tolist() == [slope] * 3
+
+
 def test_an_input_with_no_gradient():
     @tg.op
     def above(x, threshold):

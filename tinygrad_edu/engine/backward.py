@@ -32,7 +32,7 @@ def backpropagate(
 
 
 def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> Outcome:
-    useful = leading_to(wanted, seeds) if wanted else set()
+    useful = leading_to(wanted, seeds) if wanted else None
     pending = seeds.copy()  # for each node, the sum of the gradients that have reached it so far
     owned: set[Node] = set()  # the sums whose arrays this pass made, and so may add into
     kept: Gradients = {}
@@ -52,7 +52,7 @@ def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> O
         if node.owner:
             kept[node] = grad
         edges = node.edges
-        if wanted:
+        if useful is not None:
             if node in wanted:
                 kept[node] = grad
             if not (edges := towards(edges, useful)):
@@ -93,9 +93,10 @@ def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> O
                     heappush(queue, (-source.time, source))
             pending[source] = part
 
-    for leaf, grad in pending.items():
-        kept[leaf] = grad if leaf.hooks is None or not hooks else after_hooks(leaf, grad, lift)
-    return kept, visited
+    for leaf in pending:  # which is all that is left there
+        if leaf.hooks and hooks:
+            pending[leaf] = after_hooks(leaf, pending[leaf], lift)
+    return kept | pending if kept else pending, visited
 
 
 def after_hooks(node: Node, grad: Array, lift: object) -> Array:

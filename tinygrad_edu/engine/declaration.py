@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from . import guard
 from .node import Edge
-from .rule import Rule
+from .rule import Rule, caller
 
 Declared = TypeVar("Declared", bound=Callable[..., Any])
 
@@ -16,7 +16,7 @@ class Declaration:
     """The part of an `Op` that is fixed before it first runs."""
 
     # What every call reads is quicker to reach in slots.
-    __slots__ = ("__dict__", "arity", "by_position", "forward", "guarded", "plain", "terms", "view")
+    __slots__ = ("__dict__", "arity", "by_position", "forward_terms", "guarded", "terms", "view")
 
     def __init__(self, function: Callable[..., Any], *, view: bool = False) -> None:
         if not inspect.isfunction(function):
@@ -45,11 +45,11 @@ class Declaration:
         self.parameters = [name for name in kinds if name != self.variadic]
         self.keywords = [name for name in kinds if kinds[name] == "KEYWORD_ONLY"]
         self.arity = -1 if self.keywords else len(self.parameters)
-        self.plain = not (self.keywords or self.forward_terms)
         self.places = {"grad": "grad", "out": "values[-1]"}
         self.places |= {name: f"values[{i}]" for i, name in enumerate(self.parameters)}
         if self.variadic:
             self.places[self.variadic] = f"values[{len(self.parameters)}:-1]"
+        vars(self).pop("compute", None)  # which was written for the old places
 
     def parameter_at(self, position: int) -> str:
         return self.parameters[position] if position < len(self.parameters) else self.variadic or ""
@@ -125,14 +125,15 @@ class Declaration:
             terms[name] = self.terms[name].run(values, grad, terms, 0)
         return terms[name]
 
-    def compute(self, arguments: Sequence[Any], terms: dict[str, Any]) -> Any:
-        """The forward function alone, on arguments in the order of a node's values."""
-        values = [*arguments, None]  # the result is still to come
-        named = {name: self.term_value(name, values, None, terms) for name in self.forward_terms}
-        end = len(self.parameters)
-        start = end - len(self.keywords)
-        named.update(zip(self.keywords, arguments[start:end]))
-        return self.forward(*arguments[:start], *arguments[end:], **named)
+    @functools.cached_property
+    def compute(self) -> Any:
+        """`compute(values, terms)` is the forward function alone, on a node's arguments."""
+        arguments = [self.places[name] for name in self.parameters if name not in self.keywords]
+        arguments += [f"*values[{len(self.parameters)}:]"] if self.variadic else []
+        arguments += [f"{name}={self.places[name]}" for name in self.keywords]
+        for name in self.forward_terms:  # which come before there is a result or a gradient
+            arguments.append(f"{name}=term({name!r}, [*values, None], None, terms)")
+        return caller(self, self.forward, "values, terms", arguments)
 
     def __repr__(self) -> str:
         return f"<op {self.name}{self.signature}>"

@@ -38,8 +38,8 @@ class Op(Declaration):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs or (len(args) != self.arity and (self.keywords or not self.variadic)):
             args = self._bind(args, kwargs)
-        if self.plain and PLAIN.issuperset(map(type, args)):  # as when a rule calls an op
-            return quiet().run(self.forward, *args)
+        if PLAIN.issuperset(map(type, args)):  # as when a rule calls an op
+            return quiet().run(self.compute, args, {})
         return self.apply(args)
 
     @overload
@@ -55,7 +55,8 @@ class Op(Declaration):
         values: list[Any] = []  # the arguments, with each recorded value replaced by its array,
         inputs: list[Any] = []  # and by its node
         edges: list[Edge] = []
-        first = terms = None
+        first = None
+        terms: dict[str, Any] | None = None
         unusual = self.guarded  # whether the node needs `_complete`
         for arg in args:
             if type(arg) in SETTINGS:
@@ -82,11 +83,9 @@ class Op(Declaration):
 
         recording = result is not None or grad_mode.enabled
         if result is None:
+            terms = {} if self.forward_terms else None
             try:
-                if self.plain:
-                    out = quiet().run(self.forward, *values)
-                else:
-                    out = quiet().run(self.compute, values, terms := {})
+                out = quiet().run(self.compute, values, terms)
             except ValueError as error:
                 if type(error) is not ValueError:
                     raise

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -20,46 +21,45 @@ class Rule:
     def __init__(self, op: Declaration, function: Callable[..., Any]) -> None:
         self.op = op
         self.function = function
-        self.run: Callable[..., Any] = self._first_run
         parameters = inspect.signature(function).parameters
         if any(each.kind > each.POSITIONAL_OR_KEYWORD for each in parameters.values()):
             raise TypeError(f"A rule of {op.name} must name its parameters plainly, without *.")
-        self.names = list(parameters)
         self.reads: set[str] = set()  # the values that must not change before it runs
         self.still_reads: set[str] = set()  # of those, what forward's own terms do not cover
-        for name in self.names:
-            if name in op.places:
-                self.reads.add(name)
-                self.still_reads.add(name)
-            elif name in op.terms:
-                self.reads |= op.terms[name].reads
-                if name not in op.forward_terms:
-                    self.still_reads |= op.terms[name].still_reads
-            elif name != "position" and name.removesuffix("_shape") not in op.places:
-                raise TypeError(
-                    f"A rule of {op.name} asks for '{name}', which {op.name} does not have. It "
-                    f"can ask for {', '.join([*op.places, *op.terms])}, or for a shape by adding "
-                    "_shape to a name."
-                )
+        self.arguments = [self._find(name) for name in parameters]
 
-    def _first_run(self, *args: Any) -> Any:
-        """Look the names up once, and keep the call that they spell.
+    @functools.cached_property
+    def run(self) -> Any:
+        return caller(self.op, self.function, "values, grad, terms, position", self.arguments)
 
-        For the sigmoid's `def _(grad, out)` that is `function(grad, values[-1])`.
-        """
-        call = f"function({', '.join(map(self._place, self.names))})"
-        scope = {"function": self.function, "term": self.op.term_value}
-        self.run = eval(f"lambda values, grad, terms, position: {call}", scope)
-        return self.run(*args)
-
-    def _place(self, name: str) -> str:
-        if name in self.op.places:
-            return self.op.places[name]
-        if name in self.op.terms:
+    def _find(self, name: str) -> str:
+        """Where a pass has the value of this name, as Python source."""
+        op, bare = self.op, name.removesuffix("_shape")
+        if name in op.places:
+            self.reads.add(name)
+            self.still_reads.add(name)
+            return op.places[name]
+        if name in op.terms:
+            self.reads |= op.terms[name].reads
+            if name not in op.forward_terms:
+                self.still_reads |= op.terms[name].still_reads
             return f"term({name!r}, values, grad, terms)"
         if name == "position":
-            return f"position - {len(self.op.parameters)}"
-        place = self.op.places[bare := name.removesuffix("_shape")]
-        if bare == self.op.variadic:
-            return f"[getattr(each, 'shape', ()) for each in {place}]"
-        return f"getattr({place}, 'shape', ())"
+            return f"position - {len(op.parameters)}"
+        if bare == op.variadic:
+            return f"[getattr(each, 'shape', ()) for each in {op.places[bare]}]"
+        if bare in op.places:
+            return f"getattr({op.places[bare]}, 'shape', ())"
+        raise TypeError(
+            f"A rule of {op.name} asks for '{name}', which {op.name} does not have. It can ask "
+            f"for {', '.join([*op.places, *op.terms])}, or for a shape by adding _shape to a name."
+        )
+
+
+def caller(op: Declaration, function: Any, parameters: str, arguments: list[str]) -> Any:
+    """Write out a call once, so that no pass has to look its names up.
+
+    The sigmoid's `def _(grad, out)` is called as `function(grad, values[-1])`.
+    """
+    source = f"lambda {parameters}: function({', '.join(arguments)})"
+    return eval(source, {"function": function, "term": op.term_value})

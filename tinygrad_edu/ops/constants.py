@@ -21,6 +21,7 @@ class Constants(dict[Any, Array]):
         if len(self) > 1000:  # a schedule gives a new rate at every step
             self.clear()
         array = np.array(float(number), self.dtype)
+        array.flags.writeable = False
         if isinstance(number, int | float):  # a tensor could change
             self[number] = array
         return array

@@ -61,8 +61,10 @@ def linear(x: Array, weight: Array, bias: Array) -> Array:
     if x.ndim != 2:
         return linear.forward(rows(x), weight, bias).reshape((*x.shape[:-1], len(weight)))
     out = x.dot(weight.T)
-    if bias is not None:
-        out += bias.squeeze() if type(bias) is ndarray else bias  # one number adds sooner as 0-d
+    if type(bias) is ndarray and bias.size == 1:
+        out += bias.squeeze()  # twice as fast as broadcasting
+    elif bias is not None:
+        out += bias
     return out
 
 
