@@ -1,5 +1,7 @@
 """Ops that a user declares with `@tg.op`."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -203,6 +205,61 @@ def test_a_term_and_a_rule_can_be_declared_after_the_op_has_run():
         y = shift(x)
         assert_allclose(y.detach(), 3 * X)
         assert grad(y.sum(), x)[0].tolist() == [slope] * 3
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_terms_and_rules_mean_the_same_in_any_order(order):
+    @tg.op
+    def mean_square(*xs, total, count):
+        return total / count
+
+    def total(xs):
+        return sum(x * x for x in xs)
+
+    def count(xs):
+        return len(xs)
+
+    def rule(grad, xs, position, count):
+        return grad * 2 * xs[position] / count
+
+    declarations = [
+        lambda: mean_square.term(total),
+        lambda: mean_square.term(count),
+        lambda: mean_square.grad("xs")(rule),
+    ]
+    for turn in order:
+        declarations[turn]()
+    xs = [leaf(3.0), leaf(6.0), leaf(9.0)]
+    y = mean_square(*xs)
+    assert y.item() == 42
+    assert [each.item() for each in grad(y, xs)] == [2, 4, 6]
+
+
+def test_a_term_that_is_declared_again_is_watched_for_what_it_now_reads():
+    @tg.op
+    def square(x):
+        return x * x
+
+    @square.term
+    def slope(out):
+        return 2 * np.sqrt(out)
+
+    square.grad("x")(lambda grad, slope: grad * slope)
+
+    def after_a_write():
+        x = leaf(3.0)
+        y = square(x)
+        x.data += 1
+        return grad(y, x)[0].item()
+
+    assert after_a_write() == 6
+
+    @square.term
+    def slope(x):  # noqa: F811
+        return 2 * x
+
+    with pytest.raises(RuntimeError, match="needs its input 'x'"):
+        after_a_write()
 
 
 def test_an_input_with_no_gradient():

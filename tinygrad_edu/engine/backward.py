@@ -17,7 +17,7 @@ Outcome = tuple[Gradients, list[Node]]
 def backpropagate(
     seeds: Gradients,
     wanted: Collection[Node] | None = None,
-    lift: Callable[[Node, list[Edge], Array], tuple[list[Any], Array]] | None = None,
+    lift: Callable[[Node, list[Any], Array], tuple[list[Any], Array]] | None = None,
     watch: Callable[[Node, int, Array, Array], None] | None = None,
     hooks: bool = True,
 ) -> Outcome:
@@ -25,13 +25,14 @@ def backpropagate(
 
     Returns the gradients of the leaves and of the nodes that are `wanted` or retain theirs, and
     the nodes whose rules ran. With `wanted`, only the rules that lead there run.
-    `lift(node, edges, grad)` replaces the arrays that rules get, for higher orders.
+    `lift(node, values, grad)` replaces the arrays that rules get, for higher orders.
     `watch(node, position, grad, part)` sees what each rule returns.
     """
     return quiet().run(walk, seeds, wanted, lift, watch, hooks)
 
 
 def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> Outcome:
+    """The pass itself, which runs with NumPy's warnings off."""
     useful = leading_to(wanted, seeds) if wanted else None
     pending = seeds.copy()  # for each node, the sum of the gradients that have reached it so far
     owned: set[Node] = set()  # the sums whose arrays this pass made, and so may add into
@@ -59,12 +60,12 @@ def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> O
                 continue
         visited.append(node)
 
-        op, values = node.op, node.values
+        values = node.values
+        if values is None or clock.last_change > node.time:  # released, or perhaps changed
+            values = node.saved_values(edges, with_terms=lift is None)
         if lift is not None:
-            values, grad = lift(node, edges, grad)
-        elif values is None or clock.last_change > node.time:
-            values = node.saved_values(edges)
-        terms = None
+            values, grad = lift(node, values, grad)
+        op, terms = node.op, None
         if op.terms:
             terms = node.terms.copy() if node.terms and lift is None else {}
             if "spare_grad" in op.terms and node in owned and not (node in kept or lift or watch):
@@ -93,10 +94,10 @@ def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> O
                     heappush(queue, (-source.time, source))
             pending[source] = part
 
-    for leaf in pending:  # which is all that is left there
+    for leaf in pending:  # only leaves are left there
         if leaf.hooks and hooks:
             pending[leaf] = after_hooks(leaf, pending[leaf], lift)
-    return kept | pending if kept else pending, visited
+    return kept | pending, visited
 
 
 def after_hooks(node: Node, grad: Array, lift: object) -> Array:

@@ -49,7 +49,6 @@ class Declaration:
         self.places |= {name: f"values[{i}]" for i, name in enumerate(self.parameters)}
         if self.variadic:
             self.places[self.variadic] = f"values[{len(self.parameters)}:-1]"
-        vars(self).pop("compute", None)  # which was written for the old places
 
     def parameter_at(self, position: int) -> str:
         return self.parameters[position] if position < len(self.parameters) else self.variadic or ""
@@ -85,6 +84,9 @@ class Declaration:
             others = [each for each in self.signature.parameters.values() if each.name != name]
             self._lay_out(self.signature.replace(parameters=others))
         self.terms[name] = Rule(self, guard.term(function, self.name) if self.guarded else function)
+        vars(self).pop("compute", None)
+        for rule in filter(None, [*self.terms.values(), *self.rules.values()]):
+            rule.forget()
         return function
 
     def _check_names(self, inputs: Sequence[Any]) -> None:
@@ -121,6 +123,7 @@ class Declaration:
         return (*[bound.arguments[name] for name in self.parameters], *collected)
 
     def term_value(self, name: str, values: list[Any], grad: Any, terms: dict[str, Any]) -> Any:
+        """A term of one node, which is computed when first asked for and then kept in `terms`."""
         if name not in terms:
             terms[name] = self.terms[name].run(values, grad, terms, 0)
         return terms[name]

@@ -15,7 +15,7 @@ class InputError(RuntimeError, ValueError):
 # Running in a copy of this context is five times cheaper than entering np.errstate.
 QUIET = contextvars.Context()
 QUIET.run(np.seterr, all="ignore")
-quiet = QUIET.copy
+quiet = QUIET.copy  # `quiet().run(function, *args)` is `quietly` without a Python call
 
 
 def quietly(function: Callable[..., Any], *args: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .memory import Memory, clock
+from .memory import Memory
 
 if TYPE_CHECKING:
     from .op import Op
@@ -19,7 +19,10 @@ Edge = tuple[int, "Node"]
 
 
 class Node:
-    """How one value was made. It holds arrays and other nodes, and never keeps a tensor alive."""
+    """How one value was made. It holds arrays and other nodes, and never keeps a tensor alive.
+
+    `Value._record` fills one in.
+    """
 
     # fmt: off
     __slots__ = (  # noqa: RUF023
@@ -52,8 +55,6 @@ class Node:
         Without the terms that forward has kept, what those were computed from must be intact too.
         """
         assert self.op is not None
-        if self.values is not None and clock.last_change < self.time:
-            return self.values  # nothing at all has changed since
         names = self.value_names()
         sources = [*self.inputs, self]
         if self.values is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -24,25 +24,45 @@ class Rule:
         parameters = inspect.signature(function).parameters
         if any(each.kind > each.POSITIONAL_OR_KEYWORD for each in parameters.values()):
             raise TypeError(f"A rule of {op.name} must name its parameters plainly, without *.")
-        self.reads: set[str] = set()  # the values that must not change before it runs
-        self.still_reads: set[str] = set()  # of those, what forward's own terms do not cover
-        self.arguments = [self._find(name) for name in parameters]
+        self.names = list(parameters)
+        for name in self.names:
+            self._find(name)  # so that a wrong name fails where it is written
 
     @functools.cached_property
     def run(self) -> Any:
-        return caller(self.op, self.function, "values, grad, terms, position", self.arguments)
+        arguments = [self._find(name) for name in self.names]
+        return caller(self.op, self.function, "values, grad, terms, position", arguments)
+
+    @functools.cached_property
+    def reads(self) -> set[str]:
+        """The values that must not change before it runs."""
+        return self._reads(given=())
+
+    @functools.cached_property
+    def still_reads(self) -> set[str]:
+        """Of those, what forward's own terms do not cover."""
+        return self._reads(given=self.op.forward_terms)
+
+    def forget(self) -> None:
+        """Look the names up afresh when next needed, since their meanings have changed."""
+        for name in ("run", "reads", "still_reads"):
+            vars(self).pop(name, None)
+
+    def _reads(self, given: Collection[str]) -> set[str]:
+        found = set()
+        for name in self.names:
+            if name in self.op.places:
+                found.add(name)
+            elif name in self.op.terms and name not in given:
+                found |= self.op.terms[name]._reads(given)
+        return found
 
     def _find(self, name: str) -> str:
         """Where a pass has the value of this name, as Python source."""
         op, bare = self.op, name.removesuffix("_shape")
         if name in op.places:
-            self.reads.add(name)
-            self.still_reads.add(name)
             return op.places[name]
         if name in op.terms:
-            self.reads |= op.terms[name].reads
-            if name not in op.forward_terms:
-                self.still_reads |= op.terms[name].still_reads
             return f"term({name!r}, values, grad, terms)"
         if name == "position":
             return f"position - {len(op.parameters)}"

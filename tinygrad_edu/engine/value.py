@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
 from .memory import Memory, tick
-from .node import Node
+from .node import Edge, Node
+
+if TYPE_CHECKING:
+    from .op import Op
 
 # What rules compute on: a NumPy array or, at higher order and in formulas, a stand-in for one.
 Array: TypeAlias = Any
@@ -28,9 +31,11 @@ class Value:
     _node: Node | None
     _view: tuple[Any, Node | None] | None  # for a view: its base, and the base's node back then
 
-    def _record(self, op: Any, inputs: Any, edges: Any, values: Any, terms: Any) -> Node:
+    def _record(
+        self, op: Op | None, inputs: list[Any], edges: list[Edge], values: list[Any], terms: Any
+    ) -> Node:
         """Give this value a new node, which says that `op` made it."""
-        self._node = node = Node()
+        node = Node()
         node.op = op
         node.inputs = inputs
         node.edges = edges
@@ -42,6 +47,7 @@ class Value:
         node.memory.in_graph = True
         node.time = tick()
         node.owner = node.hooks = node.label = None
+        self._node = node
         return node
 
     def _source(self) -> Node:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .. import ops
-from ..engine import Array, Edge, Node, Op, Shape, Value, wrap
+from ..engine import Array, Node, Op, Shape, Value, wrap
 from . import numpy_functions
 from .numpy_functions import operand
 
@@ -139,9 +139,9 @@ def recast(cls: type[Any], value: Array) -> Any:
     return wrap(cls, value._array, value._memory)
 
 
-def lift(node: Node, edges: list[Edge], grad: Array) -> tuple[list[Any], Array]:
+def lift(node: Node, saved: list[Any], grad: Array) -> tuple[list[Any], Array]:
     """A node's values, joined to the graph, so that its rules can be differentiated in turn."""
-    values = list(node.saved_values(edges, with_terms=False))
+    values = list(saved)
     tracked = dict(node.edges)
     for position, source in enumerate(node.inputs):
         if position in tracked:
