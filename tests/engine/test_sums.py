@@ -28,6 +28,11 @@ def test_add_up_of_everything_in_any_layout(size, dtype):
         assert (total, total.dtype, total.shape) == (sum(view.ravel().tolist()), dtype, ())
 
 
+@pytest.mark.parametrize("size", [1, 2, 129])
+def test_negative_zeros_add_up_to_zero(size):
+    assert not np.signbit(add_up(np.full(size, -0.0), None))
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(
     "key",

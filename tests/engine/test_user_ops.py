@@ -1,5 +1,6 @@
 """Ops that a user declares with `@tg.op`."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -16,6 +17,11 @@ X = np.array([0.5, -1.5, 2.0])
 
 def leaf(values=X):
     return tg.tensor(values, dtype=tg.float64, requires_grad=True)
+
+
+def named(name, function):
+    function.__name__ = name
+    return function
 
 
 def square_with(rule):
@@ -260,6 +266,144 @@ def test_a_term_that_is_declared_again_is_watched_for_what_it_now_reads():
 
     with pytest.raises(RuntimeError, match="needs its input 'x'"):
         after_a_write()
+
+
+def test_a_rule_stays_with_its_input_when_a_term_takes_a_parameters_place():
+    @tg.op
+    def gated(x, *, gate, a, b):
+        return gate * (2 * a + 3 * b)
+
+    gated.grad("a")(lambda grad, gate: 2 * grad * gate)
+    gated.grad("b")(lambda grad, gate: 3 * grad * gate)
+
+    @gated.term
+    def gate(x):
+        return x * x
+
+    a, b = leaf(1.0), leaf(1.0)
+    assert [each.item() for each in grad(gated(tg.tensor(2.0), a=a, b=b), [a, b])] == [8, 12]
+
+
+def test_a_default_before_any_number_of_inputs():
+    @tg.op
+    def scaled(x, scale=2.0, *rest):
+        return x * scale + sum(rest)
+
+    scaled.grad("x")(lambda grad, scale: grad * scale)
+    x = leaf(5.0)
+    for args, value, slope in [((), 10, 2), ((3,), 15, 3), ((3, 1, 1), 17, 3)]:
+        y = scaled(x, *args)
+        assert (y.item(), grad(y, x)[0].item()) == (value, slope)
+    with pytest.raises(TypeError, match="missing a required argument: 'x'"):
+        scaled()
+
+
+def test_an_op_may_wrap_another_that_has_run():
+    @tg.op
+    def double(x):
+        return 2 * x
+
+    assert double(leaf(1.0).detach()).item() == 2
+    assert tg.op(functools.wraps(double)(lambda x: 3 * x))(leaf(1.0).detach()).item() == 3
+
+
+def test_the_shape_of_a_list_is_the_shapes_of_its_items():
+    @tg.op
+    def counted(x, masks):
+        return x * len(masks)
+
+    counted.grad("x")(lambda grad, masks_shape: grad * len(masks_shape))
+    x = leaf(1.0)
+    assert grad(counted(x, [X, X]), x)[0].item() == 2
+
+
+@pytest.mark.parametrize(
+    "declare",
+    [
+        lambda op: op.grad("a")(lambda grad, w: grad * w),
+        lambda op: op.no_grad("a"),
+        lambda op: op.term(named("unit", lambda: 1.0)),
+    ],
+)
+def test_a_declaration_between_forward_and_backward_is_refused(declare):
+    @tg.op
+    def weigh(a, w, *, unit=1.0):
+        return a * w * unit
+
+    weigh.grad("a")(lambda grad: 3 * grad)
+    y = weigh(leaf(1.0), np.array(3.0))
+    declare(weigh)
+    with pytest.raises(RuntimeError, match="weigh was declared after the forward pass"):
+        y.backward()
+
+
+@pytest.mark.parametrize(
+    ("declare", "message"),
+    [
+        (lambda op: op.term(named("weight", lambda position: position)), "Only the rule for"),
+        (lambda op: op.grad("x")(lambda grad, position: grad), "Only the rule for"),
+        (lambda op: op.term(named("x", lambda x: x)), "cannot be named 'x'"),
+        (lambda op: op.term(named("rest", lambda x: x)), "cannot be named 'rest'"),
+        (lambda op: op.term(named("out", lambda x: x)), "cannot be named 'out'"),
+        (lambda op: op.term(named("position", lambda x: x)), "cannot be named 'position'"),
+        (lambda op: op.term(named("n", lambda n: n)), "would need its own value"),
+        (lambda op: op.term(named("n", lambda out_shape: 1)) and op(X), "ask for out_shape"),
+        (lambda op: op.term(named("n", lambda grad: 1)) and op(X), "ask for grad"),
+    ],
+)
+def test_a_name_that_could_only_mislead_is_refused(declare, message):
+    @tg.op
+    def share(x, *rest, n):
+        return x / n
+
+    with pytest.raises(TypeError, match=message):
+        declare(share)
+
+
+def test_a_term_may_have_the_name_of_a_built_in_ops():
+    @tg.op
+    def double(x):
+        return 2 * x
+
+    double.term(named("spare_grad", lambda grad: 2 * grad))
+    double.grad("x")(lambda spare_grad: spare_grad)
+    x = leaf()
+    y = double(x)
+    assert grad((y * 1 + y * 1).sum(), x)[0].tolist() == [4] * 3
+
+
+@pytest.mark.parametrize(
+    ("pack", "key"), [(np.array, ...), (lambda r: (r,), 0), (lambda r: {"r": r}, "r")]
+)
+def test_a_random_term_keeps_the_draw_of_the_forward_pass(pack, key):
+    random = np.random.default_rng(0)
+
+    @tg.op
+    def noisy(x, *, noise):
+        return x * noise[key]
+
+    noisy.term(named("noise", lambda x_shape: pack(random.random(x_shape))))
+    noisy.grad("x")(lambda grad, noise: grad * noise[key])
+    x = leaf()
+    y = noisy(x)
+    for create_graph in (True, False):
+        assert_allclose(grad(y.sum(), x, create_graph=create_graph)[0].detach(), y.detach() / X)
+    with pytest.raises(RuntimeError, match="already run through this noisy"):
+        grad(y.sum(), x)
+
+
+def test_a_random_term_in_the_graph_refuses_higher_orders():
+    random = np.random.default_rng(0)
+
+    @tg.op
+    def noisy_square(x, *, noisy):
+        return x * noisy
+
+    noisy_square.term(named("noisy", lambda x: x * random.random(x.shape)))
+    noisy_square.grad("x")(lambda grad, noisy: 2 * grad * noisy)
+    x = leaf()
+    with pytest.raises(RuntimeError, match="'noisy' of noisy_square has another value"):
+        grad(noisy_square(x).sum(), x, create_graph=True)
 
 
 def test_an_input_with_no_gradient():

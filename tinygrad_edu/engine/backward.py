@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from heapq import heappop, heappush
 from typing import Any
 
-from .errors import quiet
+from .errors import quiet_context
 from .gradient import Patch, added, fit
 from .memory import clock
 from .node import Edge, Node, history
@@ -17,7 +17,7 @@ Outcome = tuple[Gradients, list[Node]]
 def backpropagate(
     seeds: Gradients,
     wanted: Collection[Node] | None = None,
-    lift: Callable[[Node, list[Any], Array], tuple[list[Any], Array]] | None = None,
+    lift: Callable[[Node, list[Any], Array], tuple[Any, Array, Any]] | None = None,
     watch: Callable[[Node, int, Array, Array], None] | None = None,
     hooks: bool = True,
 ) -> Outcome:
@@ -25,10 +25,10 @@ def backpropagate(
 
     Returns the gradients of the leaves and of the nodes that are `wanted` or retain theirs, and
     the nodes whose rules ran. With `wanted`, only the rules that lead there run.
-    `lift(node, values, grad)` replaces the arrays that rules get, for higher orders.
+    `lift(node, values, grad)` replaces the values, gradient and terms, for higher orders.
     `watch(node, position, grad, part)` sees what each rule returns.
     """
-    return quiet().run(walk, seeds, wanted, lift, watch, hooks)
+    return quiet_context().run(walk, seeds, wanted, lift, watch, hooks)
 
 
 def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> Outcome:
@@ -63,13 +63,14 @@ def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> O
         values = node.values
         if values is None or clock.last_change > node.time:  # released, or perhaps changed
             values = node.saved_values(edges, with_terms=lift is None)
-        if lift is not None:
-            values, grad = lift(node, values, grad)
         op, terms = node.op, None
-        if op.terms:
-            terms = node.terms.copy() if node.terms and lift is None else {}
-            if "spare_grad" in op.terms and node in owned and not (node in kept or lift or watch):
-                terms["spare_grad"] = grad  # nobody else has it, so it needs no copy
+        if lift is not None:
+            values, grad, terms = lift(node, values, grad)
+        elif op.terms:
+            terms = {} if node.terms is None else node.terms.copy()
+            ours = node in owned and node not in kept and watch is None
+            if ours and "spare_grad" in op.terms and not op.guarded:
+                terms["spare_grad"] = grad  # `put` may write in it without making a copy
 
         for position, source in edges:
             rule = op.by_position.get(position) or op.rule_at(position)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from . import guard
+from .memory import clock, tick
 from .node import Edge
 from .rule import Rule, caller
 
@@ -21,7 +22,7 @@ class Declaration:
     def __init__(self, function: Callable[..., Any], *, view: bool = False) -> None:
         if not inspect.isfunction(function):
             raise TypeError(f"An op is made from a def. Write one that calls {function!r}.")
-        functools.update_wrapper(self, function)  # type: ignore[arg-type]
+        functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
         self.name: str = function.__name__
         self.view = view
         self.guarded = not function.__module__.startswith("tinygrad_edu.")
@@ -30,6 +31,7 @@ class Declaration:
         self.by_position: dict[int, Rule] = {}  # the same rules, quicker to find
         self.terms: dict[str, Rule] = {}
         self.forward_terms: list[str] = []
+        self.declared = 0  # the time of its latest rule or term
         self._lay_out(inspect.signature(function))
 
     def _lay_out(self, signature: inspect.Signature) -> None:
@@ -45,6 +47,7 @@ class Declaration:
         self.parameters = [name for name in kinds if name != self.variadic]
         self.keywords = [name for name in kinds if kinds[name] == "KEYWORD_ONLY"]
         self.arity = -1 if self.keywords else len(self.parameters)
+        # Where a pass has each value, as Python source (see `caller`).
         self.places = {"grad": "grad", "out": "values[-1]"}
         self.places |= {name: f"values[{i}]" for i, name in enumerate(self.parameters)}
         if self.variadic:
@@ -60,9 +63,8 @@ class Declaration:
         def declare(function: Declared) -> Declared:
             for name in inputs:
                 checked = guard.rule(function, self.name, name) if self.guarded else function
-                self.rules[name] = rule = Rule(self, checked)
-                if name != self.variadic:
-                    self.by_position[self.parameters.index(name)] = rule
+                self.rules[name] = self._rule(checked, several=name == self.variadic)
+            self._note_change()
             return function
 
         return declare
@@ -71,6 +73,7 @@ class Declaration:
         """Declare that no gradient flows to these inputs, even if they are tracked."""
         self._check_names(inputs)
         self.rules |= dict.fromkeys(inputs)
+        self._note_change()
 
     def term(self, function: Declared) -> Declared:
         """Declare a named value that rules can ask for, computed once for each node.
@@ -79,15 +82,40 @@ class Declaration:
         At higher order it is computed again, in the graph, which keeps second derivatives right.
         """
         name = function.__name__
+        if name == "position" or (name in self.places and name not in self.keywords):
+            raise TypeError(
+                f"A term of {self.name} cannot be named '{name}', which already means something "
+                "to its rules. Rename the term or, if the op itself takes it, put that parameter "
+                "after a *."
+            )
+        rule = self._rule(guard.term(function, self.name) if self.guarded else function)
+        if name in rule.asks_for():
+            raise TypeError(f"The term '{name}' of {self.name} would need its own value.")
         if name in self.keywords:
             self.forward_terms.append(name)
             others = [each for each in self.signature.parameters.values() if each.name != name]
             self._lay_out(self.signature.replace(parameters=others))
-        self.terms[name] = Rule(self, guard.term(function, self.name) if self.guarded else function)
+        self.terms[name] = rule
+        self._note_change()
+        return function
+
+    def _rule(self, function: Callable[..., Any], several: bool = False) -> Rule:
+        rule = Rule(self, function)
+        if "position" in rule.names and not several:
+            raise TypeError(
+                f"Only the rule for the *args of {self.name} can ask for `position`, which says "
+                "which of those it is for."
+            )
+        return rule
+
+    def _note_change(self) -> None:
+        """Drop all that was worked out from the declarations so far, which come in any order."""
+        self.declared = clock.last_change = tick()
+        rules = enumerate(map(self.rules.get, self.parameters))
+        self.by_position = {position: rule for position, rule in rules if rule}
         vars(self).pop("compute", None)
         for rule in filter(None, [*self.terms.values(), *self.rules.values()]):
             rule.forget()
-        return function
 
     def _check_names(self, inputs: Sequence[Any]) -> None:
         if not inputs or not all(name in self.signature.parameters for name in inputs):
@@ -134,7 +162,12 @@ class Declaration:
         arguments = [self.places[name] for name in self.parameters if name not in self.keywords]
         arguments += [f"*values[{len(self.parameters)}:]"] if self.variadic else []
         arguments += [f"{name}={self.places[name]}" for name in self.keywords]
-        for name in self.forward_terms:  # which come before there is a result or a gradient
+        for name in self.forward_terms:
+            if early := self.terms[name].asks_for() & {"out", "out_shape", "grad", "grad_shape"}:
+                raise TypeError(
+                    f"{self.name} itself takes the term '{name}', which therefore cannot ask for "
+                    f"{min(early)}: that does not exist yet."
+                )
             arguments.append(f"{name}=term({name!r}, [*values, None], None, terms)")
         return caller(self, self.forward, "values, terms", arguments)
 

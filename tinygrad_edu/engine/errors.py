@@ -15,9 +15,9 @@ class InputError(RuntimeError, ValueError):
 # Running in a copy of this context is five times cheaper than entering np.errstate.
 QUIET = contextvars.Context()
 QUIET.run(np.seterr, all="ignore")
-quiet = QUIET.copy  # `quiet().run(function, *args)` is `quietly` without a Python call
+quiet_context = QUIET.copy
 
 
 def quietly(function: Callable[..., Any], *args: Any) -> Any:
     """Call a function with NumPy's floating-point warnings off."""
-    return quiet().run(function, *args)
+    return quiet_context().run(function, *args)

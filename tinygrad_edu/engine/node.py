@@ -55,11 +55,16 @@ class Node:
         Without the terms that forward has kept, what those were computed from must be intact too.
         """
         assert self.op is not None
+        if self.op.declared > self.time:
+            raise RuntimeError(
+                f"A rule or a term of {self.op.name} was declared after the forward pass, which "
+                "may not have saved what that needs. Run the forward pass again."
+            )
         names = self.value_names()
         sources = [*self.inputs, self]
         if self.values is None:
             arrays = {name for name, source in zip(names, sources) if isinstance(source, Node)}
-            if not any(arrays & self.op.rule_at(position).reads for position, _ in edges):
+            if not (self.op.forward_terms or arrays & self.op.reads(edges)):
                 # Shapes and settings will do, as for a view of a weight that every step reuses.
                 return [each.blank() if isinstance(each, Node) else each for each in sources]
             raise RuntimeError(

@@ -10,7 +10,7 @@ from numpy import asarray, ndarray
 
 from . import guard
 from .declaration import Declaration
-from .errors import InputError, quiet
+from .errors import InputError, quiet_context
 from .mode import grad_mode
 from .node import Edge
 from .value import V, Value, wrap
@@ -36,10 +36,11 @@ class Op(Declaration):
     @overload
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if kwargs or (len(args) != self.arity and (self.keywords or not self.variadic)):
+        complete = len(args) == self.arity or (self.variadic and 0 <= self.arity < len(args))
+        if kwargs or not complete:
             args = self._bind(args, kwargs)
         if PLAIN.issuperset(map(type, args)):  # as when a rule calls an op
-            return quiet().run(self.compute, args, {})
+            return quiet_context().run(self.compute, args, {})
         return self.apply(args)
 
     @overload
@@ -85,7 +86,7 @@ class Op(Declaration):
         if result is None:
             terms = {} if self.forward_terms else None
             try:
-                out = quiet().run(self.compute, values, terms)
+                out = quiet_context().run(self.compute, values, terms)
             except ValueError as error:
                 if type(error) is not ValueError:
                     raise

@@ -36,26 +36,22 @@ class Rule:
     @functools.cached_property
     def reads(self) -> set[str]:
         """The values that must not change before it runs."""
-        return self._reads(given=())
+        return self.asks_for() & self.op.places.keys()
 
     @functools.cached_property
     def still_reads(self) -> set[str]:
         """Of those, what forward's own terms do not cover."""
-        return self._reads(given=self.op.forward_terms)
+        return self.asks_for(given=self.op.forward_terms) & self.op.places.keys()
+
+    def asks_for(self, given: Collection[str] = ()) -> set[str]:
+        """Its names, and those of the terms that it needs and that are not `given`."""
+        terms = [name for name in self.names if name in self.op.terms and name not in given]
+        return set(self.names).union(*[self.op.terms[name].asks_for(given) for name in terms])
 
     def forget(self) -> None:
-        """Look the names up afresh when next needed, since their meanings have changed."""
+        """Look the names up afresh when next needed, since their meanings may have changed."""
         for name in ("run", "reads", "still_reads"):
             vars(self).pop(name, None)
-
-    def _reads(self, given: Collection[str]) -> set[str]:
-        found = set()
-        for name in self.names:
-            if name in self.op.places:
-                found.add(name)
-            elif name in self.op.terms and name not in given:
-                found |= self.op.terms[name]._reads(given)
-        return found
 
     def _find(self, name: str) -> str:
         """Where a pass has the value of this name, as Python source."""
@@ -66,10 +62,8 @@ class Rule:
             return f"term({name!r}, values, grad, terms)"
         if name == "position":
             return f"position - {len(op.parameters)}"
-        if bare == op.variadic:
-            return f"[getattr(each, 'shape', ()) for each in {op.places[bare]}]"
         if bare in op.places:
-            return f"getattr({op.places[bare]}, 'shape', ())"
+            return f"shape_of({op.places[bare]})"
         raise TypeError(
             f"A rule of {op.name} asks for '{name}', which {op.name} does not have. It can ask "
             f"for {', '.join([*op.places, *op.terms])}, or for a shape by adding _shape to a name."
@@ -82,4 +76,10 @@ def caller(op: Declaration, function: Any, parameters: str, arguments: list[str]
     The sigmoid's `def _(grad, out)` is called as `function(grad, values[-1])`.
     """
     source = f"lambda {parameters}: function({', '.join(arguments)})"
-    return eval(source, {"function": function, "term": op.term_value})
+    return eval(source, {"function": function, "term": op.term_value, "shape_of": shape_of})
+
+
+def shape_of(value: Any) -> Any:
+    if type(value) is list:  # such as the arguments that *args collected
+        return [shape_of(item) for item in value]
+    return getattr(value, "shape", ())

@@ -21,17 +21,19 @@ def add_up(x: Array, axes: Shape | None, keepdims: bool = False) -> Array:
     """`x.sum(axes, keepdims=keepdims)`. A product with ones is 2 to 8 times as fast."""
     if type(x) is not ndarray:
         return x.sum(axis=axes, keepdims=keepdims)
-    if (dtype := x.dtype) in BLAS_TYPES:
-        if axes is None:
-            if x.size <= SHORT and not keepdims:
-                return ones(x.size, dtype).dot(x.ravel())
-        elif axes == (0,) and x.ndim == 2 and len(x) <= LONG and not keepdims:
-            return ones(len(x), dtype).dot(x)
-        elif axes == (x.ndim - 1,) and x.ndim > 1 and (length := x.shape[-1]) <= LONG:
-            total = x.dot(ones(length, dtype)) if x.ndim == 2 else x @ ones(length, dtype)
-            return total[..., None] if keepdims else total
-        elif x.size > LONG and math.prod([x.shape[axis] for axis in axes]) > LONG:
-            return reduce_sum(x, axes, np.float64, None, keepdims).astype(dtype)
+    dtype = x.dtype
+    if dtype not in BLAS_TYPES:
+        return reduce_sum(x, axes, None, None, keepdims)
+    if axes is None and 1 < x.size <= SHORT and not keepdims:
+        return ones(x.size, dtype).dot(x.ravel())
+    if axes == (0,) and x.ndim == 2 and len(x) <= LONG and not keepdims:
+        return ones(len(x), dtype).dot(x)
+    if axes == (x.ndim - 1,) and x.ndim > 1 and x.shape[-1] <= LONG:
+        column = ones(x.shape[-1], dtype)
+        total = x.dot(column) if x.ndim == 2 else x @ column
+        return total[..., None] if keepdims else total
+    if axes and x.size > LONG and math.prod([x.shape[axis] for axis in axes]) > LONG:
+        return reduce_sum(x, axes, np.float64, None, keepdims).astype(dtype)
     return reduce_sum(x, axes, None, None, keepdims)
 
 

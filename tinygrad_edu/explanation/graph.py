@@ -25,7 +25,8 @@ RELEASED = (
 )
 CHANGED = (
     "A value that the backward pass needs was changed in place after the forward pass, as by "
-    "optimizer.step(), so the pass is shown without numbers. Explain the loss before the change."
+    "optimizer.step(), or an op got a new rule or term. So the pass is shown without numbers. "
+    "Explain the loss before the change."
 )
 
 

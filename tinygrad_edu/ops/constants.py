@@ -20,7 +20,7 @@ class Constants(dict[Any, Array]):
     def __missing__(self, number: Any) -> Array:
         if len(self) > 1000:  # a schedule gives a new rate at every step
             self.clear()
-        array = np.array(float(number), self.dtype)
+        array = np.array(float(number) + 0.0, self.dtype)  # −0 and 0 are one key
         array.flags.writeable = False
         if isinstance(number, int | float):  # a tensor could change
             self[number] = array

@@ -1,5 +1,6 @@
 """Derivatives of any order: rules run on values that act like arrays and record what happens."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -139,7 +140,7 @@ def recast(cls: type[Any], value: Array) -> Any:
     return wrap(cls, value._array, value._memory)
 
 
-def lift(node: Node, saved: list[Any], grad: Array) -> tuple[list[Any], Array]:
+def lift(node: Node, saved: list[Any], grad: Array) -> tuple[list[Any], Array, dict[str, Any]]:
     """A node's values, joined to the graph, so that its rules can be differentiated in turn."""
     values = list(saved)
     tracked = dict(node.edges)
@@ -149,4 +150,37 @@ def lift(node: Node, saved: list[Any], grad: Array) -> tuple[list[Any], Array]:
         elif isinstance(source, Node) and source.dtype.kind == "f":  # as array.dot(Traced) fails
             values[position] = wrap(Traced, values[position], source.memory)
     values[-1] = at_node(Traced, values[-1], node)
-    return values, grad if type(grad) is Traced else recast(Traced, grad)
+    terms = Recomputed(node.op, node.terms) if node.terms and node.op and node.op.guarded else {}
+    return values, grad if type(grad) is Traced else recast(Traced, grad), terms
+
+
+class Recomputed(dict[str, Any]):
+    """A user's terms, which are computed again in the graph. One that is random keeps its draw."""
+
+    def __init__(self, op: Op, in_forward: dict[str, Any]) -> None:
+        self.op, self.in_forward = op, in_forward
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name in self.in_forward:
+            value = self.as_before(name, value, self.in_forward[name])
+        super().__setitem__(name, value)
+
+    def as_before(self, name: str, value: Any, before: Any) -> Any:
+        if type(value) is dict:
+            return {key: self.as_before(name, value[key], before[key]) for key in value}
+        if type(value) in (list, tuple):
+            return type(value)(self.as_before(name, *pair) for pair in zip(value, before))
+        if isinstance(value, Value) and not agree(value._array, numpy_functions.plain(before)):
+            raise RuntimeError(
+                f"The term '{name}' of {self.op.name} has another value than in the forward pass, "
+                "so higher derivatives would be wrong. If it is random, make the draw a term of "
+                "its own that asks only for shapes, or pass the draw in as an argument."
+            )
+        return before if isinstance(value, np.ndarray | np.generic | int | float) else value
+
+
+def agree(a: Array, b: Array) -> bool:
+    """Whether two arrays differ by no more than rounding does."""
+    tolerance = math.sqrt(np.finfo(a.dtype).eps) if a.dtype.kind == "f" else 0
+    scale = np.abs(a[np.isfinite(a)]).max(initial=1)
+    return a.shape == np.shape(b) and np.allclose(a, b, 0, tolerance * scale, equal_nan=True)

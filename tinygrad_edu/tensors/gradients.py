@@ -143,8 +143,8 @@ def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Array:
 
 def own_tensor(gradient: Array, taken: set[int]) -> Tensor:
     """A gradient as a Tensor that shares memory with no other. `taken` is kept for one pass."""
-    if type(gradient) is ndarray and gradient.base is None and (place := id(gradient)) not in taken:
-        taken.add(place)
+    if type(gradient) is ndarray and gradient.base is None and id(gradient) not in taken:
+        taken.add(id(gradient))
         tensor: Tensor = wrap(TensorBase._result_class, gradient)
         return tensor
     tensor = new(np.array(plain(gradient), order="C"))
