@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import Array, InputError, Node, Op, Patch, backpropagate, fit, history
+from ..engine.memory import clock
 from ..tensors import Tensor
 from ..tensors.gradients import seed_for
 from .text import cut
@@ -118,7 +119,8 @@ class Graph:
             return RELEASED
         try:
             for node in self.ops:
-                node.saved_values(node.edges)
+                if clock.last_change > node.time:
+                    node.saved_values(node.edges)
         except RuntimeError:
             return CHANGED
         return None
