@@ -14,7 +14,7 @@ Declared = TypeVar("Declared", bound=Callable[..., Any])
 
 
 class Declaration:
-    """The part of an `Op` that is fixed before it first runs."""
+    """The part of an `Op` that says what it is, as opposed to running it."""
 
     # What every call reads is quicker to reach in slots.
     __slots__ = ("__dict__", "arity", "by_position", "forward_terms", "guarded", "terms", "view")

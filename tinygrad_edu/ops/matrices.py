@@ -14,6 +14,11 @@ def rows(x: Array) -> Array:
     return x if x.ndim == 2 else x.reshape((math.prod(x.shape[:-1]), x.shape[-1]))
 
 
+def over_rows(a: Array, b: Array) -> Array:
+    """aᵀ b, summed over any batch dimensions too, as the gradient of a shared matrix is."""
+    return a.T.dot(b) if a.ndim == 2 else rows(a).T.dot(rows(b))
+
+
 @op
 def matmul(a: Array, b: Array) -> Array:
     """The product of matrices, vectors, or batches of matrices"""
@@ -44,14 +49,12 @@ def _(grad: Array, b: Array) -> Array:
 
 @matmul.grad("b")
 def _(grad: Array, a: Array, b_shape: Shape) -> Array:
-    if a.ndim == 2 == len(b_shape):
-        return a.T.dot(grad)
     if a.ndim == 1:
         return grad * a if len(b_shape) == 1 else a[:, None] * grad[..., None, :]
     if len(b_shape) == 1:
         return rows(a).T @ (grad if grad.ndim == 1 else grad.reshape((-1,)))
     if len(b_shape) == 2:
-        return rows(a).T.dot(rows(grad))
+        return over_rows(a, grad)
     return a.mT @ grad
 
 
@@ -75,7 +78,7 @@ def input_gradient(grad: Array, weight: Array) -> Array:
 
 @linear.grad("weight")
 def weight_gradient(grad: Array, x: Array) -> Array:
-    return grad.T.dot(x) if x.ndim == 2 else rows(grad).T.dot(rows(x))
+    return over_rows(grad, x)
 
 
 @linear.grad("bias")

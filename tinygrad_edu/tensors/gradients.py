@@ -10,17 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from .. import ops
-from ..engine import (
-    FLOATS,
-    Array,
-    InputError,
-    Node,
-    Value,
-    backpropagate,
-    enable_grad,
-    no_grad,
-    wrap,
-)
+from ..engine import FLOATS, Array, InputError, Node, Value, backpropagate, enable_grad, no_grad
 from ..ops.numpy_functions import each_value, plain
 from ..ops.traced import Traced, lift, recast
 from .base import TensorBase, as_tensor, new
@@ -145,8 +135,7 @@ def own_tensor(gradient: Array, taken: set[int]) -> Tensor:
     """A gradient as a Tensor that shares memory with no other. `taken` is kept for one pass."""
     if type(gradient) is ndarray and gradient.base is None and id(gradient) not in taken:
         taken.add(id(gradient))
-        tensor: Tensor = wrap(TensorBase._result_class, gradient)
-        return tensor
+        return new(gradient)
     tensor = new(np.array(plain(gradient), order="C"))
     if isinstance(gradient, Value) and gradient._tracked:
         tensor._rewrite(ops.assign, [gradient])
