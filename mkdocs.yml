@@ -47,6 +47,7 @@ markdown_extensions:
   - pymdownx.arithmatex: { generic: true }
   - pymdownx.details
   - pymdownx.highlight: { pygments_lang_class: true }
+  - pymdownx.snippets: { base_path: [!relative $config_dir], check_paths: true }
   - pymdownx.superfences
 
 plugins:
