@@ -247,7 +247,9 @@ def test_mistakes_are_explained(mistake, message):
 @pytest.mark.parametrize(
     "source",
     [
-        "Conv2d(1, 1, 3, padding_mode='reflect')",
+        "Embedding(2, 2, max_norm=1.0)",
+        "Embedding(2, 2, scale_grad_by_freq=True)",
+        "Embedding.from_pretrained(Linear(2, 2).weight, sparse=True)",
         "LSTM(2, 4, proj_size=2)",
         "MultiheadAttention(4, 2, kdim=3)",
     ],

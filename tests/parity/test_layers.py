@@ -1,5 +1,6 @@
 """Convolution, pooling, normalisation, recurrence and attention, beside PyTorch's."""
 
+import inspect
 import itertools
 
 import numpy as np
@@ -19,6 +20,16 @@ LAYERS = [
     ("Conv2d(4, 2, 3)", (0, 4, 5, 5)),
     ("Conv1d(4, 5, 3, 2, 1)", SIGNALS),
     ("Conv1d(4, 5, 4, padding='same')", SIGNALS[1:]),
+    *[
+        (f"{start}, padding_mode={mode!r})", shape)
+        for mode in ("reflect", "replicate", "circular")
+        for start, shape in [
+            ("Conv2d(4, 2, 3, 2, (1, 2), bias=False", IMAGES),
+            ("Conv2d(4, 2, (2, 4), padding='same', dilation=(3, 1)", IMAGES[1:]),
+            ("Conv1d(4, 2, 3, padding=2", SIGNALS),
+            ("Conv1d(4, 2, 3, padding='valid'", SIGNALS),
+        ]
+    ],
     ("ConvTranspose2d(4, 3, 2, 2)", IMAGES),
     ("ConvTranspose2d(4, 6, 3, 2, 1, 1, 2, False, 2)", IMAGES[1:]),
     ("MaxPool2d(2)", IMAGES),
@@ -42,6 +53,32 @@ LAYERS = [
     ("LayerNorm(9)", SIGNALS),
     ("LayerNorm(9, bias=False)", (9,)),
     ("LayerNorm([7, 6], 1e-3, elementwise_affine=False)", IMAGES),
+    ("GroupNorm(2, 4)", IMAGES),
+    ("GroupNorm(4, 4, 1e-3, bias=False)", SIGNALS),
+    ("GroupNorm(1, 4, affine=False)", (6, 4)),
+    ("SELU()", SIGNALS),
+    ("Sequential(Linear(9, 3), SELU(True))", SIGNALS),
+    ("DataParallel(Linear(9, 3))", SIGNALS),
+    *[
+        (f"Upsample({target}{mode})", IMAGES)
+        for target in (
+            "1",
+            "(10, 4)",
+            "None, 2",
+            "None, (1.7, 0.6)",
+            "None, (1.1, 2.1)",
+            "None, 1.1",
+        )
+        for mode in (
+            "",
+            ", mode='bilinear'",
+            ", mode='bilinear', align_corners=True",
+        )
+    ],
+    ("Upsample(scale_factor=2.5, mode='linear')", SIGNALS),
+    ("Upsample(scale_factor=1.7, recompute_scale_factor=True)", IMAGES),
+    ("Upsample(scale_factor=1.3)", SIGNALS),
+    ("Upsample(3, mode='trilinear')", (2, *IMAGES)),
     ("RNN(4, 5, 2, 'relu', False, True)", SEQUENCES),
     *itertools.product(
         [
@@ -125,6 +162,91 @@ def test_a_given_state(kind, batch):
         return with_gradients(lib, result, [*state, *layer.parameters()])
 
     assert_same(program)
+
+
+@pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
+@pytest.mark.parametrize("options", ["", "2, dropout=0.3, bidirectional=True"])
+@pytest.mark.parametrize("lengths", [[5, 3, 3, 1], [2, 6, 1, 6, 4], [3, 3], [1]], ids=str)
+@pytest.mark.parametrize("batch_first", [False, True])
+def test_packed_sequences(kind, options, lengths, batch_first):
+    def program(lib):
+        rnn, layer = lib.nn.utils.rnn, make(lib, f"{kind}(4, 5, {options})")
+        x = lib.randn(*(len(lengths), 6)[:: 1 if batch_first else -1], 4, requires_grad=True)
+        packed = rnn.pack_padded_sequence(x, lengths, batch_first, lengths[0] == max(lengths))
+        yield from flattened(packed)
+        yield from flattened(layer(packed))
+        shape = (4 if options else 1, len(lengths), 5)
+        state = [lib.randn(shape, requires_grad=True) for _ in range(1 + (kind == "LSTM"))]
+        out, last = layer(packed, tuple(state) if kind == "LSTM" else state[0])
+        padded, counts = rnn.pad_packed_sequence(out, batch_first, -1.0, 7)
+        yield counts
+        result = lib.nn.functional.dropout(padded), last
+        yield from with_gradients(lib, result, [x, *state, *layer.parameters()])
+
+    assert_same(program)
+
+
+def test_packing_a_list_of_words():
+    def program(lib):
+        rnn = lib.nn.utils.rnn
+        packed = rnn.pack_sequence([lib.arange(n) + n for n in (2, 4, 1)], enforce_sorted=False)
+        return *packed.to("cpu"), *rnn.pad_packed_sequence(packed, padding_value=9)
+
+    assert_same(program)
+
+
+@pytest.mark.filterwarnings("ignore:enable_nested_tensor")
+@pytest.mark.parametrize(
+    "options", ["", "0.2, 'gelu', batch_first=True", "norm_first=True, bias=False"]
+)
+@pytest.mark.parametrize("batch", [(), (3,)])
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_whole_transformer(options, batch, masked):
+    source = f"Transformer(4, 2, 2, 2, 8, {options})"
+    assert repr(make(tg, source)) == repr(make(torch, source))
+
+    def program(lib):
+        model = make(lib, source)
+        shapes = [(*batch, n, 4) if model.batch_first else (n, *batch, 4) for n in (5, 2)]
+        src, tgt = (lib.randn(shape, requires_grad=True) for shape in shapes)
+        masks = {
+            "src_mask": lib.eye(5).bool(),
+            "tgt_mask": model.generate_square_subsequent_mask(2),
+            "memory_mask": lib.eye(2, 5).bool(),
+            "src_key_padding_mask": (lib.arange(5) == 4).expand(*batch, 5),
+            "tgt_key_padding_mask": lib.randn(*batch, 2),
+            "memory_key_padding_mask": (lib.arange(5) == 3).expand(*batch, 5),
+        }
+        out = model(src, tgt, **masks if masked else {})
+        return with_gradients(lib, out, [src, tgt, *model.parameters()])
+
+    assert_same(program)
+
+
+def arguments(function):
+    """Each one's name, kind and default. A default that is a function counts by its name."""
+    return [
+        (each.name, each.kind, getattr(each.default, "__name__", each.default))
+        for each in inspect.signature(function).parameters.values()
+        if each.name != "self" and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    ]
+
+
+CLASSES = [name for name, value in vars(tg.nn).items() if isinstance(value, type)]
+RECURRENT = ["RNN", "GRU", "LSTM"]  # PyTorch's take *args and **kwargs, and pass them to RNNBase
+
+
+@pytest.mark.parametrize("name", [name for name in CLASSES if name not in RECURRENT])
+def test_a_constructor_has_pytorchs_arguments_and_defaults(name):
+    assert arguments(getattr(tg.nn, name).__init__) == arguments(getattr(torch.nn, name).__init__)
+
+
+@pytest.mark.parametrize("name", RECURRENT)
+def test_a_recurrent_layer_takes_pytorchs_defaults(name):
+    expected = arguments(torch.nn.RNNBase)[1:]  # without its mode
+    assert arguments(tg.nn.LSTM) == expected
+    layer = getattr(tg.nn, name)(2, 3, **{key: default for key, _, default in expected[2:]})
+    assert repr(layer) == f"{name}(2, 3)"
 
 
 @pytest.mark.parametrize("layout", ["time first", "batch first", "no batch"])

@@ -10,11 +10,14 @@ from .attention import *
 from .containers import ModuleDict, ModuleList, ParameterList, Sequential
 from .convolution import *
 from .dropout import Dropout, Dropout2d
+from .groups import GroupNorm
 from .linear import Embedding, Linear
 from .losses import *
 from .module import Module
 from .normalization import *
+from .parallel import DataParallel
 from .parameter import Parameter
 from .pooling import *
 from .recurrent import *
-from .shapes import Flatten, Identity, Unflatten
+from .shapes import Flatten, Identity, Unflatten, Upsample
+from .transformer import *

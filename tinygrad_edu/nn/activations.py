@@ -8,8 +8,8 @@ from .settings import settings
 
 # fmt: off
 __all__ = [
-    "ELU", "GELU", "LeakyReLU", "LogSoftmax", "ReLU", "SiLU", "Sigmoid", "Softmax", "Softplus",
-    "Tanh",
+    "ELU", "GELU", "SELU", "LeakyReLU", "LogSoftmax", "ReLU", "SiLU", "Sigmoid", "Softmax",
+    "Softplus", "Tanh",
 ]
 # fmt: on
 
@@ -58,6 +58,19 @@ class ELU(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return F.elu(input, self.alpha, self.inplace)
+
+
+@settings
+class SELU(Module):
+    """λ ELU(x), with the α and λ that keep standard normal input at mean 0 and variance 1."""
+
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        out = 1.0507009873554805 * F.elu(
+            input.clone() if self.inplace else input, 1.6732632423543772
+        )
+        return input.copy_(out) if self.inplace else out
 
 
 @settings

@@ -1,25 +1,19 @@
-"""Attention layers, and the transformer's encoder."""
+"""Attention with several heads. transformer.py builds on it."""
 
-import copy
-from collections.abc import Callable
 from typing import Any
 
 from ..engine import InputError, Shape
 from ..tensors import Tensor
-from ..tensors.arguments import choice
 from ..tensors.base import as_tensor
 from ..tensors.creation import zeros
 from . import functional as F
 from . import init
-from .containers import ModuleList
-from .dropout import Dropout
 from .functional.attention import attention_weights, penalty
 from .linear import Linear
 from .module import Module
-from .normalization import LayerNorm
 from .parameter import Parameter
 
-__all__ = ["MultiheadAttention", "TransformerEncoder", "TransformerEncoderLayer"]
+__all__ = ["MultiheadAttention"]
 
 
 class NonDynamicallyQuantizableLinear(Linear):
@@ -139,83 +133,3 @@ def mask_of(name: str, mask: Tensor, query: Tensor, *shapes: Shape) -> Tensor:
         wanted = " or ".join(map(str, shapes))
         raise InputError(f"For these inputs {name} must be {wanted}, not {tuple(added.shape)}.")
     return added
-
-
-class TransformerEncoderLayer(Module):
-    """Self-attention, then a two-layer network at each position. Each is added to its input."""
-
-    def __init__(
-        self,
-        d_model: int,
-        nhead: int,
-        dim_feedforward: int = 2048,
-        dropout: float = 0.1,
-        activation: str | Callable[[Tensor], Tensor] = F.relu,
-        layer_norm_eps: float = 1e-5,
-        batch_first: bool = False,
-        norm_first: bool = False,
-        bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        options = {"bias": bias, "device": device, "dtype": dtype}
-        self.self_attn = MultiheadAttention(
-            d_model, nhead, dropout, batch_first=batch_first, **options
-        )
-        self.linear1 = Linear(d_model, dim_feedforward, **options)
-        self.dropout = Dropout(dropout)
-        self.linear2 = Linear(dim_feedforward, d_model, **options)
-        self.norm1 = LayerNorm(d_model, layer_norm_eps, **options)
-        self.norm2 = LayerNorm(d_model, layer_norm_eps, **options)
-        self.dropout1, self.dropout2 = Dropout(dropout), Dropout(dropout)
-        named = {"relu": F.relu, "gelu": F.gelu}
-        self.activation = (
-            activation if callable(activation) else choice("activation", activation, named)
-        )
-        self.norm_first = norm_first
-
-    def forward(
-        self,
-        src: Tensor,
-        src_mask: Tensor | None = None,
-        src_key_padding_mask: Tensor | None = None,
-        is_causal: bool = False,
-    ) -> Tensor:
-        def attend(x: Tensor) -> Tensor:
-            out, _ = self.self_attn(x, x, x, src_key_padding_mask, False, src_mask, True, is_causal)
-            return self.dropout1(out)
-
-        def feed_forward(x: Tensor) -> Tensor:
-            return self.dropout2(self.linear2(self.dropout(self.activation(self.linear1(x)))))
-
-        x = src
-        for block, norm in ((attend, self.norm1), (feed_forward, self.norm2)):
-            x = x + block(norm(x)) if self.norm_first else norm(x + block(x))
-        return x
-
-
-class TransformerEncoder(Module):
-    """Copies of an encoder layer, one after another. The last two options only tune PyTorch."""
-
-    def __init__(
-        self,
-        encoder_layer: Module,
-        num_layers: int,
-        norm: Module | None = None,
-        enable_nested_tensor: bool = True,
-        mask_check: bool = True,
-    ) -> None:
-        self.layers = ModuleList([copy.deepcopy(encoder_layer) for _ in range(num_layers)])
-        self.num_layers, self.norm = num_layers, norm
-
-    def forward(
-        self,
-        src: Tensor,
-        mask: Tensor | None = None,
-        src_key_padding_mask: Tensor | None = None,
-        is_causal: bool | None = None,
-    ) -> Tensor:
-        masks = {"src_mask": mask, "src_key_padding_mask": src_key_padding_mask}
-        for layer in self.layers:
-            src = layer(src, **masks, is_causal=bool(is_causal))
-        return src if self.norm is None else self.norm(src)

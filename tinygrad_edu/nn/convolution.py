@@ -5,8 +5,10 @@ from typing import Any, ClassVar
 
 from ..engine import InputError
 from ..tensors import Tensor
+from ..tensors.arguments import choice
 from ..tensors.creation import zeros
 from . import init
+from .functional import pad
 from .functional.convolution import Sizes, conv_transpose2d, convolve, padding_of, per_axis
 from .module import Module
 from .parameter import Parameter
@@ -34,11 +36,8 @@ class Convolution(Module):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        if padding_mode != "zeros":
-            raise NotImplementedError(
-                f"padding_mode={padding_mode!r} is not supported. Apply F.pad with that mode to "
-                "the input, and leave the layer's padding at 0."
-            )
+        modes = ["zeros"] if self.transposed else ["zeros", "reflect", "replicate", "circular"]
+        choice("padding_mode", padding_mode, dict.fromkeys(modes))
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise InputError(
                 f"{in_channels} input and {out_channels} output channels do not divide into "
@@ -62,15 +61,27 @@ class Convolution(Module):
         draw_uniformly(self, math.prod(self.weight.shape[1:]))
 
     def forward(self, input: Tensor) -> Tensor:
+        padding = self.padding
+        if self.padding_mode != "zeros" and padding != "valid":
+            input, padding = pad(input, self._edges(), self.padding_mode), 0
         operands = input, self.weight, self.bias
-        return convolve(self._axes, operands, self.stride, self.padding, self.dilation, self.groups)
+        return convolve(self._axes, operands, self.stride, padding, self.dilation, self.groups)
+
+    def _edges(self) -> list[int]:
+        """The padding as `pad` takes it: before and after, from the last axis to the first."""
+        if self.padding == "same":
+            totals = [gap * (size - 1) for size, gap in zip(self.kernel_size, self.dilation)]
+        else:
+            totals = [2 * amount for amount in self.padding]
+        return [side for total in totals[::-1] for side in (total // 2, total - total // 2)]
 
     def extra_repr(self) -> str:
         none, one = (0,) * self._axes, (1,) * self._axes
         usual = {"padding": none, "dilation": one, "output_padding": none, "groups": 1}
         window = f"kernel_size={self.kernel_size}, stride={self.stride}"
         text = described(self, [self.in_channels, self.out_channels, window], usual)
-        return f"{text}, bias=False" if self.bias is None else text
+        text += ", bias=False" if self.bias is None else ""
+        return described(self, [text], {"padding_mode": "zeros"})
 
 
 def draw_uniformly(layer: Module, fan_in: int) -> None:

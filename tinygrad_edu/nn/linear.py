@@ -55,28 +55,37 @@ class Embedding(Module):
         num_embeddings: int,
         embedding_dim: int,
         padding_idx: int | None = None,
-        *,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
         _weight: Tensor | None = None,
+        _freeze: bool = False,
         device: Any = None,
         dtype: Any = None,
     ) -> None:
+        if max_norm is not None or scale_grad_by_freq or sparse:  # norm_type is max_norm's
+            raise NotImplementedError("max_norm, scale_grad_by_freq and sparse are not supported.")
         self.num_embeddings, self.embedding_dim = shape = num_embeddings, embedding_dim
         self.padding_idx = None if padding_idx is None else padding_row(padding_idx, num_embeddings)
         if _weight is None:
-            self.weight = Parameter(zeros(shape, device=device, dtype=dtype))
+            self.weight = Parameter(zeros(shape, device=device, dtype=dtype), not _freeze)
             self.reset_parameters()
         elif _weight.shape == shape:
-            self.weight = Parameter(_weight)
+            self.weight = Parameter(_weight, not _freeze)
         else:
             raise InputError(f"The table must have shape {shape}, not {tuple(_weight.shape)}.")
 
     @classmethod
     def from_pretrained(
-        cls, embeddings: Tensor, freeze: bool = True, padding_idx: int | None = None
+        cls, embeddings: Tensor, freeze: bool = True, *args: Any, **kwargs: Any
     ) -> Self:
-        """An embedding around an existing matrix, which is not trained unless `freeze` is false."""
-        layer = cls(len(embeddings), embeddings.shape[-1], padding_idx, _weight=embeddings)
-        return layer.requires_grad_(not freeze)
+        """An embedding around an existing matrix, which is not trained unless `freeze` is false.
+
+        The other arguments are the constructor's, from `padding_idx` on.
+        """
+        kwargs |= {"_weight": embeddings, "_freeze": freeze}
+        return cls(len(embeddings), embeddings.shape[-1], *args, **kwargs)
 
     def reset_parameters(self) -> None:
         """Draw the table from the standard normal distribution."""

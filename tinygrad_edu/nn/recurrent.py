@@ -1,5 +1,6 @@
 """Recurrent layers, which run over a whole sequence, and cells, which take one step."""
 
+import itertools
 from typing import Any, ClassVar
 
 from .. import ops
@@ -9,12 +10,14 @@ from ..tensors import Tensor
 from ..tensors.arguments import choice, promote
 from ..tensors.base import as_tensor
 from ..tensors.creation import zeros
+from ..tensors.pieces import cat
 from ..tensors.pointwise import relu, tanh
 from ..tensors.public import labelled
 from .convolution import described, draw_uniformly
 from .functional.dropout import check_probability, dropout
 from .module import Module
 from .parameter import Parameter
+from .utils.rnn import PackedSequence, occupied
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell"]
 
@@ -116,17 +119,41 @@ class RNNBase(Recurrent):
     def flatten_parameters(self) -> None:
         """Nothing: PyTorch needs this only on a GPU."""
 
-    def forward(self, input: Tensor, hx: Any = None) -> tuple[Tensor, Any]:
-        """The top layer's h at every step, and each layer's last state."""
+    def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
+        """The top layer's h at every step, packed if the input is, and each layer's last state."""
+        if isinstance(input, PackedSequence):
+            out, state = self._forward_packed(input, hx)
+        else:
+            out, state = self._forward_padded(input, hx)
+        return out, tuple(state) if len(state) == 2 else state[0]
+
+    def _start(self, hx: Any, x: Tensor, batch: Shape) -> list[Tensor]:
+        shape = (self.num_layers * (1 + self.bidirectional), *batch, self.hidden_size)
+        meaning = f"(layers × directions, batch, hidden_size), with batch_first={self.batch_first}"
+        return self._state(hx, x, shape, meaning)
+
+    def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[Any, list[Tensor]]:
+        x, sizes, order, back = input
+        if x.shape[1:] != (self.input_size,):
+            raise InputError(
+                f"{type(self).__name__} needs packed data of shape (steps, {self.input_size}), "
+                f"but got {tuple(x.shape)}."
+            )
+        state = self._start(hx, x, (int(sizes[0]),))
+        if order is not None:
+            state = [part.index_select(1, order) for part in state]
+        x, state = self._run_layers(x, state, sizes)
+        if back is not None:
+            state = [part.index_select(1, back) for part in state]
+        return PackedSequence(x, sizes, order, back), state
+
+    def _forward_padded(self, input: Tensor, hx: Any) -> tuple[Any, list[Tensor]]:
         x = as_tensor(input)
         self._check_input(
             x._array.shape, ("batch", "time") if self.batch_first else ("time", "batch")
         )
         batched, swapped = x.ndim == 3, x.ndim == 3 and self.batch_first
-        batch = (x.shape[0 if swapped else 1],) if batched else ()
-        shape = (self.num_layers * (1 + self.bidirectional), *batch, self.hidden_size)
-        meaning = f"(layers × directions, batch, hidden_size), with batch_first={self.batch_first}"
-        state = self._state(hx, x, shape, meaning)
+        state = self._start(hx, x, (x.shape[0 if swapped else 1],) if batched else ())
         if not batched:
             x, *state = (each.unsqueeze(1) for each in (x, *state))
         x, state = self._run_layers(x.transpose(0, 1) if swapped else x, state)
@@ -134,9 +161,12 @@ class RNNBase(Recurrent):
             x, *state = (each.squeeze(1) for each in (x, *state))
         if swapped:
             x = labelled(x.transpose(0, 1), "transpose" if len(state) == 2 else "transpose_rnn")
-        return x, tuple(state) if len(state) == 2 else state[0]
+        return x, state
 
-    def _run_layers(self, x: Tensor, state: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+    def _run_layers(
+        self, x: Tensor, state: list[Tensor], sizes: Tensor | None = None
+    ) -> tuple[Tensor, list[Tensor]]:
+        """x is (time, batch, features) or, with the batch's size at each step, packed data."""
         if not len(x):
             raise InputError(f"{type(self).__name__} needs a sequence of at least one step.")
         ends: list[list[Tensor]] = []
@@ -146,11 +176,28 @@ class RNNBase(Recurrent):
             outputs = []
             for reverse, suffix in enumerate(self._suffixes(layer)):
                 start = [ops.index(part, len(ends)) for part in state]
-                out, end = self._run(backwards(x) if reverse else x, start, suffix)
-                outputs.append(backwards(out) if reverse else out)
+                steps = backwards(x, sizes) if reverse else x
+                if sizes is None:
+                    out, end = self._run(steps, start, suffix)
+                else:
+                    out, end = self._run_packed(steps, start, suffix, sizes)
+                outputs.append(backwards(out, sizes) if reverse else out)
                 ends.append(end)
-            x = ops.concatenate(2, *outputs) if self.bidirectional else outputs[0]
+            x = cat(outputs, -1) if self.bidirectional else outputs[0]
         return x, [ops.stack(0, *parts) for parts in zip(*ends)]
+
+    def _run_packed(
+        self, x: Tensor, state: list[Tensor], suffix: str, sizes: Tensor
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Until the next sequence ends, packed data is an ordinary batch. Run each such stretch."""
+        shapes = [(len(list(steps)), size) for size, steps in itertools.groupby(sizes.tolist())]
+        outputs, finished = [], []
+        for (steps, size), rows in zip(shapes, x.split([steps * size for steps, size in shapes])):
+            finished.append([part[size:] for part in state])
+            going = [part[:size] for part in state]
+            out, state = self._run(rows.unflatten(0, (steps, size)), going, suffix)
+            outputs.append(out.flatten(0, 1))
+        return cat(outputs), [cat(parts) for parts in zip(state, *reversed(finished))]
 
     def extra_repr(self) -> str:
         usual = {"num_layers": 1, "bias": True, "batch_first": False}
@@ -158,8 +205,13 @@ class RNNBase(Recurrent):
         return described(self, [self.input_size, self.hidden_size], usual)
 
 
-def backwards(sequence: Tensor) -> Tensor:
-    return ops.index(sequence, slice(None, None, -1))
+def backwards(x: Tensor, sizes: Tensor | None) -> Tensor:
+    """Each sequence from its own last step to its first."""
+    if sizes is None:
+        return ops.index(x, slice(None, None, -1))
+    grid = occupied(sizes)
+    (time, sequence), lengths, starts = grid.nonzero().T, grid.sum(0), sizes.cumsum(0) - sizes
+    return x[starts[lengths[sequence] - 1 - time] + sequence]
 
 
 class RNN(RNNBase):

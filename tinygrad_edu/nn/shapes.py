@@ -1,9 +1,10 @@
-"""Modules that change at most the shape."""
+"""Modules that change the shape, and have nothing to learn."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from ..tensors import Tensor
+from .functional.resizing import interpolate
 from .module import Module
 from .settings import settings
 
@@ -38,3 +39,25 @@ class Unflatten(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return input.unflatten(self.dim, self.unflattened_size)
+
+
+@settings
+class Upsample(Module):
+    """`F.interpolate` to a size, or by a factor."""
+
+    size: int | Sequence[int] | None = None
+    scale_factor: float | Sequence[float] | None = None
+    mode: str = "nearest"
+    align_corners: bool | None = None
+    recompute_scale_factor: bool | None = None
+
+    def forward(self, input: Tensor) -> Tensor:
+        options = self.mode, self.align_corners, self.recompute_scale_factor
+        return interpolate(input, self.size, self.scale_factor, *options)
+
+    def extra_repr(self) -> str:
+        factor = self.scale_factor
+        if factor is None:
+            return f"size={self.size!r}, mode={self.mode!r}"
+        factor = tuple(map(float, factor)) if isinstance(factor, Sequence) else float(factor)
+        return f"scale_factor={factor}, mode={self.mode!r}"

@@ -1,10 +1,13 @@
 """Batches of sequences that differ in length."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
+from ...engine import InputError
 from ...tensors import Tensor
 from ...tensors.arguments import choice
 from ...tensors.base import as_tensor
+from ...tensors.creation import arange
 from ...tensors.pieces import stack
 from ..functional import pad
 
@@ -29,3 +32,87 @@ def pad_sequence(
         amounts = (0, 0) * (each.ndim - 1) + (before * gap, after * gap)
         padded.append(pad(each, amounts, value=padding_value))
     return stack(padded, 0 if batch_first else 1)
+
+
+class PackedSequence(NamedTuple):
+    """Sequences without padding: every first step, then every second step, and so on.
+
+    The longest comes first, so step t belongs to the first `batch_sizes[t]` sequences. The indices
+    lead from the batch's own order to that one, and back.
+    """
+
+    data: Tensor
+    batch_sizes: Tensor
+    sorted_indices: Tensor | None = None
+    unsorted_indices: Tensor | None = None
+
+    def to(self, *args: Any, **kwargs: Any) -> "PackedSequence":
+        """The same sequences, with `data.to(...)`."""
+        return self._replace(data=self.data.to(*args, **kwargs))
+
+
+def occupied(batch_sizes: Tensor) -> Tensor:
+    """Which places in a sorted batch of shape (time, batch) are not padding."""
+    return arange(int(batch_sizes[0])) < batch_sizes.unsqueeze(1)
+
+
+def pack_padded_sequence(
+    input: Tensor,
+    lengths: Tensor | Sequence[int],
+    batch_first: bool = False,
+    enforce_sorted: bool = True,
+) -> PackedSequence:
+    """Drop the padding, so that a recurrent layer stops at each sequence's own end.
+
+    >>> packed = pack_padded_sequence(tg.tensor([[1, 2, 3], [4, 0, 0]]), [3, 1], batch_first=True)
+    >>> packed.data, packed.batch_sizes
+    (tensor([1, 4, 2, 3]), tensor([2, 1, 1]))
+    """
+    x, counts = as_tensor(input), as_tensor(lengths).long()
+    x = x.transpose(0, 1) if batch_first else x
+    if x.ndim < 2 or counts.shape != x.shape[1:2] or not len(counts):
+        raise InputError(
+            f"Packing needs one length for each sequence, but got {counts.numel()} for input of "
+            f"shape {tuple(input.shape)} with batch_first={batch_first}."
+        )
+    if counts.min() < 1 or counts.max() > len(x):
+        raise InputError(f"Lengths must be from 1 to the padded {len(x)}, not {counts.tolist()}.")
+    ranked, order = counts.sort(descending=True)
+    if enforce_sorted and not ranked.equal(counts):
+        raise InputError("The lengths are not in decreasing order. Pass enforce_sorted=False.")
+    sizes = (arange(int(ranked[0])).unsqueeze(1) < ranked).sum(1)
+    time, rank = occupied(sizes).nonzero().T
+    indices = () if enforce_sorted else (order, order.argsort())
+    return PackedSequence(x[time, order[rank]], sizes, *indices)
+
+
+def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
+    """Pack a list of tensors whose first dimensions differ."""
+    lengths = [len(each) for each in sequences]
+    return pack_padded_sequence(pad_sequence(sequences), lengths, False, enforce_sorted)
+
+
+def pad_packed_sequence(
+    sequence: PackedSequence,
+    batch_first: bool = False,
+    padding_value: float = 0.0,
+    total_length: int | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Undo `pack_padded_sequence`: the padded batch, in its own order, and the lengths."""
+    if not isinstance(sequence, PackedSequence):
+        raise TypeError(
+            f"pad_packed_sequence needs a PackedSequence, not a {type(sequence).__name__}."
+        )
+    data, sizes, _, back = sequence
+    steps, grid = len(sizes) if total_length is None else total_length, occupied(sizes)
+    if steps < len(sizes):
+        raise InputError(f"total_length {steps} is less than the longest length, {len(sizes)}.")
+    padded, lengths = (
+        data.new_full((steps, grid.shape[1], *data.shape[1:]), padding_value),
+        grid.sum(0),
+    )
+    padded[tuple(grid.nonzero().T)] = data
+    padded = padded.transpose(0, 1) if batch_first else padded
+    if back is None:
+        return padded, lengths
+    return padded.index_select(0 if batch_first else 1, back).contiguous(), lengths[back]
