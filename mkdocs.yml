@@ -8,6 +8,8 @@ nav:
       - lessons/cross-entropy.md
       - lessons/xor.md
       - lessons/backpropagation.md
+      - lessons/engine.md
+  - Playground: playground.md
   - How it works: how-it-works.md
   - Guides:
       - guides/training.md
@@ -25,6 +27,9 @@ nav:
 exclude_docs: |
   *.py
   __pycache__/
+  /browser/
+  !/lessons/my_engine.py
+  !/lessons/check_engine.py
 
 validation:
   omitted_files: warn
@@ -37,11 +42,14 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections, toc.follow]
-extra_css: [theme/extra.css]
-hooks: [docs/theme/maths.py]
+extra_css: [theme/extra.css, theme/runnable.css]
+extra:
+  polyfills: [browser/iframe-worker.js]
+hooks: [docs/theme/maths.py, docs/browser/build.py]
 
 markdown_extensions:
   - admonition
+  - attr_list
   - md_in_html
   - toc: { permalink: true, toc_depth: 3 }
   - pymdownx.arithmatex: { generic: true }
@@ -52,6 +60,7 @@ markdown_extensions:
 
 plugins:
   - search
+  - offline
   - mkdocstrings:
       handlers:
         python:

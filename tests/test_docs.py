@@ -6,6 +6,7 @@ for any text.
 """
 
 import re
+import shutil
 import textwrap
 
 import pytest
@@ -48,7 +49,10 @@ def matches(shown, printed):
 def check_page(text, folder):
     script = folder / "page.py"
     script.write_text(as_script(text), encoding="utf-8")
-    *outputs, _ = run_script(script, folder).split(END_OF_BLOCK)
+    shutil.copy(ROOT / "docs/lessons/check_engine.py", folder)  # as lesson 5 tells its reader to
+    runner = ["-m", "tinygrad_edu"] if '<div class="script"' in text else []  # the playground
+    first, *rest = [*runner, script]
+    *outputs, _ = run_script(first, folder, *rest).split(END_OF_BLOCK)
     differences = []
     for block, printed in zip(BLOCK.finditer(text), outputs, strict=True):
         if block["output"] is not None and not matches(unindented(block, "output"), printed):

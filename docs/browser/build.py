@@ -1,0 +1,111 @@
+"""Put Python into the site, so that its code blocks run in the reader's browser.
+
+MkDocs calls this file's hooks. What is downloaded is pinned in package-lock.json and
+requirements.txt, and kept in the repo's build/ folder until one of those changes.
+
+page.js          the buttons and the output, with editor.js
+worker.js        Python, on a thread of its own
+session.py       running one block, and telling what went wrong
+deep_graphs.py   freeing a long graph on a browser's small stack
+stand_ins/       two packages that have no build for browsers, with graphviz.js
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+CACHE = ROOT / "build/browser"
+MODULES = CACHE / "node_modules"
+PYODIDE_FILES = ["pyodide.asm.wasm", "pyodide-lock.json", "python_stdlib.zip"]
+
+
+def program(name):
+    if path := shutil.which(name):
+        return path
+    raise SystemExit(f"Building the manual needs Node.js 20 or newer, and {name} was not found.")
+
+
+def pip_install(folder, *requirements):
+    """Unpack the wheels that suit Pyodide, whichever Python runs this."""
+    options = "--quiet --disable-pip-version-check --no-compile --only-binary=:all: "
+    options += (
+        "--platform=pyemscripten_2026_0_wasm32 --python-version=3.14 --ignore-requires-python"
+    )
+    pip = [sys.executable, "-m", "pip", "install", *options.split()]
+    subprocess.run([*pip, "--target", folder, *requirements], check=True)
+
+
+def pack(archive, files):
+    """Zip each file under its name. Equal contents give equal bytes, whatever their dates."""
+    with zipfile.ZipFile(archive, "w") as packed:
+        for name, file in sorted(files.items()):
+            packed.writestr(zipfile.ZipInfo(name), file.read_bytes(), zipfile.ZIP_DEFLATED)
+
+
+def files_in(folder, prefix=""):
+    names = {file.relative_to(folder): file for file in folder.rglob("*") if file.is_file()}
+    unused = {"__pycache__", "tests", "bin"}
+    return {prefix + n.as_posix(): file for n, file in names.items() if unused.isdisjoint(n.parts)}
+
+
+def download():
+    pins = [HERE / name for name in ("package.json", "package-lock.json", "requirements.txt")]
+    done = CACHE / hashlib.sha256(b"".join(pin.read_bytes() for pin in pins)).hexdigest()
+    if done.exists():
+        return
+    shutil.rmtree(CACHE, ignore_errors=True)
+    CACHE.mkdir(parents=True)
+    for pin in pins:
+        shutil.copy(pin, CACHE)
+    npm = [program("npm"), "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+    subprocess.run(npm, cwd=CACHE, check=True, stdout=subprocess.DEVNULL)
+    pip_install(CACHE / "packages", "--no-deps", "--requirement", CACHE / "requirements.txt")
+    pack(CACHE / "packages.zip", files_in(CACHE / "packages"))
+    done.touch()
+
+
+def bundle(script, folder, *options):
+    """One plain .js file with all that it imports, which any server knows how to send."""
+    esbuild = [program("node"), MODULES / "esbuild/bin/esbuild", HERE / script, "--bundle"]
+    options += ("--minify", "--log-level=error", f"--outdir={folder}")
+    subprocess.run([*esbuild, *options], check=True, env=os.environ | {"NODE_PATH": str(MODULES)})
+
+
+def on_page_content(content, page, **_):
+    if 'class="language-python' not in content:
+        return content
+    up = "../" * page.url.count("/")
+    return f'{content}\n<script defer src="{up}browser/page.js"></script>'
+
+
+def on_serve(server, builder, **_):
+    server.watch(ROOT / "tinygrad_edu", builder)
+
+
+def on_post_build(config, **_):
+    download()
+    folder = Path(config.site_dir) / "browser"
+    folder.mkdir(exist_ok=True)
+    ours = files_in(ROOT / "tinygrad_edu", "tinygrad_edu/") | files_in(HERE / "stand_ins")
+    for file in (
+        HERE / "session.py",
+        HERE / "deep_graphs.py",
+        ROOT / "docs/lessons/check_engine.py",
+    ):
+        ours[file.name] = file
+    pack(folder / "library.zip", ours)
+    copies = [CACHE / "packages.zip", *(MODULES / "pyodide" / name for name in PYODIDE_FILES)]
+    for file in copies:
+        shutil.copy(file, folder)
+    size = sum(file.stat().st_size for file in [*copies, folder / "library.zip"])
+    bundle("page.js", folder)
+    outside = ["--external:node:*", "--external:ws"]  # Pyodide asks for these only under Node
+    bundle("worker.js", folder, "--format=esm", f"--define:TOTAL_BYTES={size}", *outside)
+    # Search needs this when the site is opened from disk. The theme would fetch it from elsewhere.
+    shutil.copy(MODULES / "iframe-worker/shim/index.js", folder / "iframe-worker.js")

@@ -1,0 +1,39 @@
+import json
+
+import numpy as np
+
+from . import SafetensorError, split
+
+KINDS = {"F": "float", "I": "int", "U": "uint"}
+DTYPES = {f"{k}{bits}": f"{kind}{bits}" for k, kind in KINDS.items() for bits in (8, 16, 32, 64)}
+DTYPES["BOOL"] = "bool"
+CODES = {name: code for code, name in DTYPES.items()}
+
+
+def save(tensor_dict, metadata=None):
+    header, body = {"__metadata__": metadata} if metadata else {}, bytearray()
+    # The widest numbers go first, so that each array starts at a multiple of its item size.
+    for name, array in sorted(tensor_dict.items(), key=lambda item: -item[1].itemsize):
+        span = [len(body), len(body) + array.nbytes]
+        header[name] = {
+            "dtype": CODES[array.dtype.name],
+            "shape": array.shape,
+            "data_offsets": span,
+        }
+        body += array.tobytes()
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text + body
+
+
+def load(data):
+    entries, _, body = split(data)
+    arrays = {}
+    for name, entry in entries.items():
+        start, end = entry["data_offsets"]
+        try:
+            numbers = np.frombuffer(body[start:end], DTYPES[entry["dtype"]])
+            arrays[name] = numbers.reshape(entry["shape"]).copy()
+        except ValueError as error:
+            raise SafetensorError(f"the shape of {name} does not match its bytes") from error
+    return arrays
