@@ -10,17 +10,19 @@ deep_graphs.py   freeing a long graph on a browser's small stack
 stand_ins/       two packages that have no build for browsers, with graphviz.js
 """
 
-import hashlib
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import zipfile
+import zlib
 from pathlib import Path
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-CACHE = ROOT / "build/browser"
+PINS = [HERE / name for name in ("package.json", "package-lock.json", "requirements.txt")]
+CACHE = ROOT / f"build/browser-{zlib.crc32(b''.join(pin.read_bytes() for pin in PINS)):x}"
 MODULES = CACHE / "node_modules"
 PYODIDE_FILES = ["pyodide.asm.wasm", "pyodide-lock.json", "python_stdlib.zip"]
 
@@ -55,19 +57,22 @@ def files_in(folder, prefix=""):
 
 
 def download():
-    pins = [HERE / name for name in ("package.json", "package-lock.json", "requirements.txt")]
-    done = CACHE / hashlib.sha256(b"".join(pin.read_bytes() for pin in pins)).hexdigest()
-    if done.exists():
+    """Fill a draft and then rename it, so that no build finds half a cache."""
+    if CACHE.exists():
         return
-    shutil.rmtree(CACHE, ignore_errors=True)
-    CACHE.mkdir(parents=True)
-    for pin in pins:
-        shutil.copy(pin, CACHE)
-    npm = [program("npm"), "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
-    subprocess.run(npm, cwd=CACHE, check=True, stdout=subprocess.DEVNULL)
-    pip_install(CACHE / "packages", "--no-deps", "--requirement", CACHE / "requirements.txt")
-    pack(CACHE / "packages.zip", files_in(CACHE / "packages"))
-    done.touch()
+    CACHE.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE.parent) as scratch:
+        draft = Path(scratch) / "draft"
+        pip_install(draft / "packages", "--no-deps", "--requirement", HERE / "requirements.txt")
+        pack(draft / "packages.zip", files_in(draft / "packages"))
+        for pin in PINS:
+            shutil.copy(pin, draft)
+        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+        subprocess.run(
+            [program("npm"), "ci", *options], cwd=draft, check=True, stdout=subprocess.DEVNULL
+        )
+        if not CACHE.exists():  # another build may have been quicker
+            draft.rename(CACHE)
 
 
 def bundle(script, folder, *options):

@@ -1,9 +1,9 @@
-// Started by under_pyodide.py, with Python's path and then pytest's arguments.
-import { fileURLToPath } from "node:url";
-import { addGraphviz } from "../../build/browser/graphviz.js";
-import { loadPyodide } from "../../build/browser/node_modules/pyodide/pyodide.mjs";
+// Started by under_pyodide.py, with the folder of downloads, Python's path and pytest's arguments.
+import { fileURLToPath, pathToFileURL } from "node:url";
 
-const [path, ...options] = process.argv.slice(2);
+const [cache, path, ...options] = process.argv.slice(2);
+const { addGraphviz } = await import(pathToFileURL(`${cache}/graphviz.js`));
+const { loadPyodide } = await import(pathToFileURL(`${cache}/node_modules/pyodide/pyodide.mjs`));
 const pyodide = await loadPyodide();
 await addGraphviz(pyodide);
 pyodide.mountNodeFS("/project", fileURLToPath(new URL("../..", import.meta.url)));

@@ -41,7 +41,13 @@ def main(arguments):
     path = [build.ROOT, build.HERE / "stand_ins", build.CACHE / "packages", tools]
     inside = ":".join(f"/project/{folder.relative_to(build.ROOT).as_posix()}" for folder in path)
     # With the usual stack, Node would overflow before Python could raise a RecursionError.
-    node = [build.program("node"), "--stack-size=6000", Path(__file__).with_suffix(".mjs"), inside]
+    node = [
+        build.program("node"),
+        "--stack-size=6000",
+        Path(__file__).with_suffix(".mjs"),
+        build.CACHE,
+        inside,
+    ]
     options = ["-p", __spec__.name, "-p", "docs.browser.deep_graphs", "-q", "--capture=sys"]
     options += ["-p", "no:cacheprovider", "-p", "no:faulthandler"]
     return subprocess.run([*node, *options, *(arguments or CORE)]).returncode
