@@ -1,0 +1,109 @@
+"""Distributions of a choice, given by `probs` or by the scores behind them, `logits`."""
+
+import math
+
+import numpy as np
+
+from ..engine import InputError
+from ..nn.functional import binary_cross_entropy_with_logits
+from ..tensors import Tensor
+from ..tensors.arguments import Operand
+from .distribution import Distribution, Shape, broadcast
+
+
+def inside(probs: Tensor) -> Tensor:
+    """Probabilities kept just off 0 and 1, so that their logits are finite."""
+    gap = float(np.finfo(np.dtype(probs.dtype)).eps)
+    return probs.clamp(gap, 1 - gap)
+
+
+def one_of(probs: Operand, logits: Operand) -> tuple[str, Tensor]:
+    if (probs is None) == (logits is None):
+        raise InputError("Give either probs or logits.")
+    return ("logits", broadcast(logits)[0]) if probs is None else ("probs", broadcast(probs)[0])
+
+
+class Categorical(Distribution):
+    """An index into the last dimension, chosen in proportion to `probs`, or to exp(`logits`).
+
+    >>> policy = Categorical(tg.tensor([1.0, 3.0]))
+    >>> policy.log_prob(tg.tensor(1)).exp()
+    tensor(0.7500)
+    """
+
+    def __init__(
+        self, probs: Operand = None, logits: Operand = None, validate_args: bool | None = None
+    ) -> None:
+        name, given = one_of(probs, logits)
+        if not given.ndim:
+            raise InputError(f"Categorical needs a last dimension of choices in its {name}.")
+        super().__init__(given.shape[:-1], (), validate_args)
+        self._shown = (name,)
+        if name == "probs":
+            self.probs = given / given.sum(-1, keepdim=True)
+            self.logits = inside(self.probs).log()
+            need = "probs that are not negative, NaN or all 0. Pass scores as logits="
+            self._require((given >= 0) & (self.probs >= 0), need)
+        else:
+            self.logits = given.log_softmax(-1)
+            self.probs = self.logits.softmax(-1)
+            self._require(self.probs >= 0, "logits that are not NaN, +inf or all -inf")
+
+    mode = property(lambda self: self.probs.argmax(-1))
+
+    def sample(self, sample_shape: Shape = ()) -> Tensor:
+        shape, rows = self._extended_shape(sample_shape), self.probs.detach()
+        draws = rows.reshape(-1, rows.shape[-1]).multinomial(math.prod(sample_shape), True)
+        return draws.T.reshape(shape)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        x, choices = self._value(value), self.logits.shape[-1]
+        self._require(
+            (x >= 0) & (x < choices) & (x == x.long()),
+            f"a whole value below {choices}, and not negative",
+        )
+        shape = np.broadcast_shapes(x.shape, self.batch_shape)
+        picks = x.long().expand(shape).unsqueeze(-1)
+        return self.logits.expand(*shape, choices).gather(-1, picks).squeeze(-1)
+
+    def entropy(self) -> Tensor:
+        return -(self.probs * self.logits.masked_fill(self.logits.isinf(), 0)).sum(-1)
+
+
+class Bernoulli(Distribution):
+    """1 with probability `probs`, which is σ(`logits`), and otherwise 0.
+
+    >>> Bernoulli(0.25).log_prob(tg.tensor([0.0, 1.0])).exp()
+    tensor([0.7500, 0.2500])
+    """
+
+    def __init__(
+        self, probs: Operand = None, logits: Operand = None, validate_args: bool | None = None
+    ) -> None:
+        name, given = one_of(probs, logits)
+        super().__init__(given.shape, (), validate_args)
+        self._shown = (name,)
+        if name == "probs":
+            self.probs, near = given, inside(given)
+            self.logits = near.log() - (-near).log1p()
+        else:
+            self.probs, self.logits = given.sigmoid(), given
+        self._require((self.probs >= 0) & (self.probs <= 1), "probs from 0 to 1, and no NaN")
+
+    mean = property(lambda self: self.probs)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.probs * (1 - self.probs)
+
+    def sample(self, sample_shape: Shape = ()) -> Tensor:
+        return self.probs.detach().expand(self._extended_shape(sample_shape)).bernoulli()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        x = self._value(value)
+        self._require((x == 0) | (x == 1), "values of 0 or 1. For others, pass validate_args=False")
+        logits, x = broadcast(self.logits, x)
+        return -binary_cross_entropy_with_logits(logits, x, reduction="none")
+
+    def entropy(self) -> Tensor:
+        return binary_cross_entropy_with_logits(self.logits, self.probs, reduction="none")
