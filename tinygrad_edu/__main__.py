@@ -1,19 +1,26 @@
-"""usage: python -m tinygrad_edu script.py [arguments]
+"""usage: python -m tinygrad_edu (script.py | lesson.ipynb | -m module) [arguments]
 
-Run a PyTorch script as it is, with `torch` meaning tinygrad_edu.
+Run PyTorch code as it is, with `torch` meaning tinygrad_edu.
 """
 
 import os
+import runpy
 import sys
+from pathlib import Path
 from types import ModuleType, TracebackType
 
+from .compat.missing import explain_missing_method
+from .compat.notebooks import run_notebook
 from .compat.standing_in import stand_in_for_torch
 
 
 def without_plumbing(frames: TracebackType | None) -> TracebackType | None:
-    """A traceback without the runner's frame, or those that only say that a name is missing."""
+    """A traceback without the runner's frames, or those that only say that a name is missing."""
     plumbing = ("tinygrad_edu.compat.missing", "tinygrad_edu.compat.standing_in")
-    first = last = frames and frames.tb_next
+    first = frames and frames.tb_next
+    while first and first.tb_frame.f_globals.get("__name__") == "runpy":
+        first = first.tb_next
+    last = first
     while last and last.tb_next:
         if last.tb_next.tb_frame.f_globals.get("__name__") in plumbing:
             last.tb_next = None
@@ -22,29 +29,35 @@ def without_plumbing(frames: TracebackType | None) -> TracebackType | None:
 
 
 def main(arguments: list[str]) -> int:
-    """Do what `python script.py` does, and return the exit status."""
-    if not arguments or arguments[0] in ("-h", "--help"):
-        print(__doc__, end="", file=sys.stdout if arguments else sys.stderr)
-        return 0 if arguments else 2
-    path = os.path.abspath(arguments[0])
-    try:
-        with open(path, "rb") as file:
-            source = file.read()
-    except OSError as error:
-        print(f"tinygrad_edu: cannot open {arguments[0]}: {error.strerror}", file=sys.stderr)
-        return 2
-    if path.endswith(".ipynb"):  # its JSON can be valid Python, which would run and do nothing
-        print("tinygrad_edu: in a notebook, begin with %load_ext tinygrad_edu", file=sys.stderr)
-        return 2
+    """Do what `python` does with these arguments, and return the exit status."""
+    if arguments in ([], ["-m"]) or arguments[0] in ("-h", "--help"):
+        asked = arguments not in ([], ["-m"])
+        print(__doc__, end="", file=sys.stdout if asked else sys.stderr)
+        return 0 if asked else 2
     stand_in_for_torch()
-    sys.argv = arguments
-    if not sys.flags.safe_path:
-        sys.path[0] = os.path.dirname(os.path.realpath(path))
-    script = sys.modules["__main__"] = ModuleType("__main__")
-    script.__file__ = path
     try:
+        if arguments[0] == "-m":
+            sys.argv = arguments[1:]
+            if arguments[1] == "pytest":
+                sys.argv[1:1] = ["-p", "tinygrad_edu.compat.grading"]
+            runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
+            return 0
+        sys.argv, path = arguments, os.path.abspath(arguments[0])
+        try:
+            source = Path(path).read_bytes()
+        except OSError as error:
+            print(f"tinygrad_edu: cannot open {arguments[0]}: {error.strerror}", file=sys.stderr)
+            return 2
+        if not sys.flags.safe_path:
+            sys.path[0] = os.path.dirname(os.path.realpath(path))
+        if path.lower().endswith(".ipynb"):
+            os.chdir(os.path.dirname(path))  # as Jupyter does
+            return run_notebook(source)
+        script = sys.modules["__main__"] = ModuleType("__main__")
+        script.__file__ = path
         exec(compile(source, path, "exec"), vars(script))
     except (Exception, KeyboardInterrupt) as error:
+        explain_missing_method(error)
         frames = without_plumbing(error.__traceback__)
         sys.excepthook(type(error), error.with_traceback(frames), frames)
         return 130 if isinstance(error, KeyboardInterrupt) else 1

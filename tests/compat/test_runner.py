@@ -1,5 +1,6 @@
 """Standing in for torch changes the whole process, so each test starts one."""
 
+import json
 import subprocess
 import sys
 import textwrap
@@ -59,28 +60,176 @@ def test_every_spelling_gives_the_same_modules(lesson):
         assert F.__spec__.name == "tinygrad_edu.nn.functional"
         assert "2.9" < torch.__version__ < (3, 0) and torch.__version__ >= "2.13"
         assert importlib.metadata.version("torch") == torch.__version__
-        for name in "torch", "torch.optim", "torch.cuda", "torch.distributed", "torchvision":
+        for name in "torch", "torch.optim", "torch.cuda", "torch.sparse", "torchaudio":
             print(importlib.util.find_spec(name) is not None, end=" ")
     """
     assert_prints(lesson(script), "True True True False False ")
 
 
 def test_what_is_missing_is_named(lesson):
-    script = """
-        for line in [
-            "import torch.distributions.normal", "from torchvision import datasets",
-            "import torch; torch.svd", "from torch.nn import LazyLinear",
-        ]:
+    cases = {
+        "import torch.sparse.x": "ModuleNotFoundError tinygrad_edu lacks torch.sparse.",
+        "from torchaudio import datasets": "ModuleNotFoundError tinygrad_edu lacks torchaudio",
+        "import torch; torch.fft": "AttributeError tinygrad_edu lacks torch.fft.",
+        "from torch.nn import LazyLinear": "ImportError tinygrad_edu lacks torch.nn.LazyLinear.",
+        "from torch import nn, fft": "ImportError tinygrad_edu lacks torch.fft.",
+        "from torch.distributions import Beta": "ImportError tinygrad_edu lacks torch.distr",
+        "from torch.utils.tensorboard import SummaryWriter": "ModuleNotFoundError SummaryWriter is",
+    }
+    script = f"""
+        import sys
+        sys.modules["tensorboardX"] = None
+        for line in {list(cases)}:
             try:
                 exec(line)
             except (ImportError, AttributeError) as error:
                 print(type(error).__name__, error)
     """
-    lines = lesson(script).stdout.splitlines()
-    assert lines[0].startswith("ModuleNotFoundError tinygrad_edu lacks torch.distributions.")
-    assert lines[1].startswith("ModuleNotFoundError tinygrad_edu lacks torchvision")
-    assert lines[2].startswith("AttributeError tinygrad_edu lacks torch.svd.")
-    assert lines[3].startswith("ImportError cannot import name 'LazyLinear' from 'tinygrad_edu.nn'")
+    for line, start in zip(lesson(script).stdout.splitlines(), cases.values(), strict=True):
+        assert line.startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        ("torch.ones(1).to_sparse()", "tinygrad_edu lacks Tensor.to_sparse. If that is not a typo"),
+        ("Net().xpu()", "If you meant PyTorch's Module.xpu, tinygrad_edu lacks it."),
+        ("[].to_sparse()", "AttributeError: 'list' object has no attribute 'to_sparse'"),
+    ],
+)
+def test_a_missing_method_is_named(lesson, line, ending):
+    result = lesson(f"import torch\nclass Net(torch.nn.Module): pass\n{line}")
+    assert result.stderr.splitlines()[-1].startswith(ending)
+
+
+def test_what_a_cpu_run_never_needs_can_be_mentioned_but_not_used(lesson):
+    script = """
+        import torch, torch.onnx, torch.distributed as dist, torch.utils.model_zoo as zoo
+        import torch.nn.parallel, torch.utils.data.distributed
+        from torch.distributed.fsdp import FullyShardedDataParallel
+        from torch.functional import F
+        from torch.nn.parallel import DistributedDataParallel as DDP
+        x, layer = torch.ones(1), torch.nn.Linear(1, 1)
+        assert F is torch.nn.functional and dist is torch.distributed and not dist.is_initialized()
+        assert x.dtype != torch.bfloat16 == torch.bfloat16 and not isinstance(layer, DDP)
+        for use in [
+            "torch.onnx.export(layer, x)", "zoo.load_url('')", "DDP(layer)", "class A(DDP): pass",
+            "dist.init_process_group()", "x.to(torch.bfloat16)", "layer.to(dtype=torch.bfloat16)",
+            "torch.zeros(1, dtype=torch.bfloat16)", "torch.tensor([1], dtype=torch.complex64)",
+            "torch.autocast('cpu')", "torch.amp.GradScaler('cpu')",
+        ]:
+            try:
+                exec(use)
+            except (NotImplementedError, TypeError) as error:
+                print("tinygrad_edu lacks" in str(error), end=" ")
+    """
+    assert_prints(lesson(script), "True " * 11)
+
+
+def test_new_areas_load_on_first_use(python):
+    script = """
+        import sys, tinygrad_edu as tg
+        print([*{"tinygrad_edu.distributions", "tinygrad_edu.vision"} & {*sys.modules}])
+        print(tg.distributions.Normal(0, 1), hasattr(tg, "__main__"), hasattr(tg, "a.b"))
+    """
+    expected = "[]\nNormal(loc: 0.0, scale: 1.0) False False\n"
+    assert_prints(python("course/lesson.py", script=script), expected)
+
+
+@pytest.mark.parametrize("start", ["course/lesson.py", "-m course.lesson"])
+@pytest.mark.parametrize("first", ["torch.nn", "safetensors.torch"])
+def test_spawned_workers_get_the_stand_in(python, start, first):
+    script = f"""
+        import {first}
+        import concurrent.futures, multiprocessing, sys, torch
+        from safetensors.torch import load, save
+        def work(x):
+            return torch.__name__, load(save(dict(y=2 * x)))
+        if __name__ == "__main__":
+            spawn = multiprocessing.get_context("spawn")
+            with concurrent.futures.ProcessPoolExecutor(1, spawn) as pool:
+                print(sys.argv[1:], *pool.submit(work, torch.ones(1)).result())
+    """
+    result = python("-m", "tinygrad_edu", *start.split(), "-x", script=script)
+    assert_prints(result, "['-x'] tinygrad_edu {'y': tensor([2.])}\n")
+
+
+@pytest.mark.parametrize("options", [[], ["-n", "1"]])
+def test_pytest_grades_homework(python, options):
+    script = """
+        import torch
+        def test_right():
+            assert torch.__name__ == "tinygrad_edu"
+        def test_beyond_us():
+            torch.ones(1).to_sparse()
+    """
+    result = python(
+        "-m", "tinygrad_edu", "-m", "pytest", "course/lesson.py", *options, script=script
+    )
+    assert result.returncode == 1
+    assert "1 failed, 1 passed in" in result.stdout
+    assert "tinygrad_edu lacks Tensor.to_sparse" in result.stdout
+
+
+@pytest.fixture
+def notebook(python, tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+
+    def run(*sources, tags=()):
+        cells = [{"cell_type": "markdown", "source": "# Größe"}]
+        cells += [
+            {"cell_type": "code", "source": each.splitlines(True), "metadata": {"tags": tags}}
+            for each in sources
+        ]
+        (tmp_path / "week").mkdir()
+        (tmp_path / "week" / "helpers.py").write_text("size = 2")
+        text = json.dumps({"cells": cells}, ensure_ascii=False)
+        (tmp_path / "week" / "one.ipynb").write_text(text, "utf-8-sig")
+        return python("-m", "tinygrad_edu", "week/one.ipynb")
+
+    return run
+
+
+def test_a_notebook_runs_in_its_folder_with_magics(notebook):
+    result = notebook(
+        "%matplotlib inline\n%load_ext tinygrad_edu\nimport torch, helpers",
+        "print(open('helpers.py').read())\ntorch.ones(helpers.size)",
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.endswith("size = 2\nOut[2]: tensor([1., 1.])\n")
+
+
+@pytest.mark.parametrize(
+    ("tags", "status", "text"), [([], 1, ""), (["raises-exception"], 0, "on\n")]
+)
+def test_a_notebook_stops_at_an_error_that_is_not_meant(notebook, tags, status, text):
+    result = notebook("import torch; torch.ones(1).to_sparse()", "print('on')", tags=tags)
+    assert (result.returncode, result.stdout) == (status, text)
+    assert "tinygrad_edu lacks Tensor.to_sparse" in result.stderr
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"worksheets": []}'])
+def test_a_file_that_is_no_notebook(python, tmp_path, text):
+    (tmp_path / "bad.ipynb").write_text(text)
+    result = python("-m", "tinygrad_edu", "bad.ipynb")
+    assert result.returncode == 1
+    assert "bad.ipynb is not a notebook" in result.stderr
+
+
+def test_summary_writer_is_tensorboardxs(lesson, tmp_path):
+    pytest.importorskip("tensorboardX")
+    script = """
+        import torch
+        from torch.utils.tensorboard import SummaryWriter
+        w = torch.nn.Linear(3, 3).weight
+        with SummaryWriter(log_dir="runs") as writer:
+            writer.add_scalar("the loss", w.sum(), 0)
+            writer.add_histogram("the weights", w, 0)
+            writer.add_image("the picture", torch.rand(3, 4, 4), 0)
+    """
+    assert_prints(lesson(script), "")
+    (events,) = (tmp_path / "runs").iterdir()
+    assert all(tag in events.read_bytes() for tag in (b"loss", b"weights", b"picture"))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +241,7 @@ def test_a_traceback_is_pythons_own(python, lesson, script):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"), [([], "usage"), (["no.py"], "cannot open no.py")]
+    ("arguments", "message"), [([], "usage"), (["-m"], "usage"), (["no.py"], "cannot open no.py")]
 )
 def test_no_script(python, arguments, message):
     result = python("-m", "tinygrad_edu", *arguments)
@@ -100,7 +249,9 @@ def test_no_script(python, arguments, message):
     assert message in result.stderr
 
 
-@pytest.mark.parametrize("script", ["import torch; torch.svd", "import torchvision"])
+@pytest.mark.parametrize(
+    "script", ["import torch; torch.fft", "import torchaudio", "from torch import fft"]
+)
 def test_a_missing_name_shows_only_the_scripts_line(lesson, script):
     assert lesson(script).stderr.count('File "') == 1
 

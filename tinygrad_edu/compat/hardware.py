@@ -1,9 +1,11 @@
 """Scripts ask about GPUs and tune them. There are none, and no setting here changes a result."""
 
+from functools import partial
 from typing import Any
 
 from ..tensors.dtypes import check_device, device
-from .missing import submodule
+from .missing import absent, submodule
+from .precision import GradScaler, autocast
 
 
 def is_available() -> bool:
@@ -30,11 +32,24 @@ def set_default_device(device: Any) -> None:
     check_device(device)
 
 
+def cuda_autocast(enabled: bool = True, dtype: Any = None, cache_enabled: Any = None) -> autocast:
+    """The older spelling of `autocast("cuda")`."""
+    return autocast("cuda")
+
+
 set_num_threads = use_deterministic_algorithms = set_float32_matmul_precision = do_nothing
 
 ABSENT: dict[str, Any] = {"is_available": is_available, "device_count": lambda: 0}
 ABSENT |= dict.fromkeys(["manual_seed", "synchronize", "empty_cache"], do_nothing)
-cuda = submodule("cuda", **ABSENT, manual_seed_all=do_nothing)
+amp = submodule("amp", autocast=autocast, GradScaler=GradScaler)
+cuda = submodule(
+    "cuda",
+    **ABSENT,
+    manual_seed_all=do_nothing,
+    is_bf16_supported=is_available,
+    amp=submodule("cuda.amp", autocast=cuda_autocast, GradScaler=partial(GradScaler, "cuda")),
+)
+vars(absent("torch.distributed")).update(is_available=is_available, is_initialized=is_available)
 mps, xpu = submodule("mps", **ABSENT), submodule("xpu", **ABSENT)
 accelerator = submodule("accelerator", **ABSENT, current_accelerator=do_nothing)
 backends = submodule(

@@ -1,9 +1,22 @@
-"""What to say about a name that PyTorch has and this library lacks."""
+"""Names that a module does not have: some load on first use, and the rest get an explanation."""
 
+import dis
+import functools
+import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
+
+# Scripts import or name these, and what is inside them, on lines that a CPU run never needs.
+# fmt: off
+MENTIONABLE = (
+    "torch.bfloat16", "torch.complex64", "torch.complex128", "torch.distributed",
+    "torch.functional", "torch.hub", "torch.jit", "torch.multiprocessing", "torch.onnx",
+    "torch.nn.parallel.DistributedDataParallel", "torch.utils.data.distributed",
+    "torch.utils.model_zoo", "torchvision.models",
+)
+# fmt: on
 
 
 def lacks(name: str) -> str:
@@ -13,14 +26,81 @@ def lacks(name: str) -> str:
     )
 
 
-def explain_missing_names(module: ModuleType) -> None:
-    """It must stay an AttributeError, since SciPy and Matplotlib probe `torch` with `hasattr`."""
+class Absent(ModuleType):
+    """Something that can be imported, named and compared, and refuses any real use."""
 
-    def missing(name: str) -> NoReturn:
-        path = f"{module.__name__}.{name}".replace("tinygrad_edu.", "torch.", 1)
-        raise AttributeError(lacks(path), name=name, obj=module)
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return absent(f"{self.__name__}.{name}")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(lacks(self.__name__))
+
+    def __instancecheck__(self, value: object) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return f"{self.__name__} (which tinygrad_edu lacks)"
+
+    __mro_entries__ = __call__  # as a base class
+    dtype = property(__call__)  # as a dtype
+
+
+@functools.cache
+def absent(name: str) -> Absent:
+    made = Absent(name)
+    vars(made).update(__path__=[], __spec__=ModuleSpec(name, None, is_package=True))
+    return made
+
+
+def mentionable(name: str) -> bool:
+    return any(f"{name}.".startswith(f"{each}.") for each in MENTIONABLE)
+
+
+def load(name: str) -> ModuleType:
+    """Import a module of ours. From its first use on, it and its parts explain what they lack."""
+    first_use = name not in sys.modules
+    module = importlib.import_module(name)
+    if first_use:
+        for part in [each for each in list(sys.modules) if f"{each}.".startswith(f"{name}.")]:
+            explain_missing_names(sys.modules[part])
+    return module
+
+
+def explain_missing_names(module: ModuleType) -> None:
+    """Give a module the `__getattr__` that Python calls for a name that it does not find."""
+
+    def missing(name: str) -> ModuleType:
+        ours = f"{module.__name__}.{name}"
+        theirs = ours.replace("tinygrad_edu.vision", "torchvision").replace("tinygrad_edu", "torch")
+        public = name.isidentifier() and not name.startswith("_")
+        if public and "__path__" in vars(module) and importlib.util.find_spec(ours):
+            return load(ours)
+        if mentionable(theirs):
+            return absent(theirs)
+        caller = sys._getframe(1)
+        if dis.opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM":
+            raise ImportError(lacks(theirs))  # Python would reword an AttributeError
+        # Anywhere else it must be this error, since SciPy and Matplotlib probe with `hasattr`.
+        raise AttributeError(lacks(theirs), name=name, obj=module)
 
     vars(module).setdefault("__getattr__", missing)
+
+
+def explain_missing_method(error: BaseException) -> None:
+    """Add a note to an error that is about to be shown, if one of our objects lacked a name.
+
+    A `__getattr__` on `Tensor` could say it sooner, but would slow down all its other attributes.
+    """
+    if not isinstance(error, AttributeError) or not error.name:
+        return
+    kind = error.obj if isinstance(error.obj, type) else type(error.obj)
+    ours = [c for c in kind.__mro__ if c.__module__.split(".")[0] in ("torch", "tinygrad_edu")]
+    if ours and not hasattr(kind, error.name):
+        name = f"{ours[0].__name__}.{error.name}"
+        maybe = f"If you meant PyTorch's {name}, tinygrad_edu lacks it."  # it may be the user's own
+        error.add_note(lacks(name) if kind is ours[0] else maybe)
 
 
 def submodule(path: str, /, **members: Any) -> ModuleType:

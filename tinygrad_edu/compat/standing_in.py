@@ -4,6 +4,7 @@ import copyreg
 import importlib
 import importlib.util
 import operator
+import os
 import pkgutil
 import re
 import sys
@@ -15,10 +16,24 @@ from typing import Any
 from ..nn.parameter import Parameter
 from ..tensors import Tensor
 from ..tensors.dtypes import Size, dtype
-from .missing import lacks
+from .missing import absent, lacks, load, mentionable
 
 PYTORCH_VERSION = "2.13.0"  # the release that the parity tests compare with
-BUILT_ON_PYTORCH = ("torchvision", "torchaudio", "torchtext")
+FAMILIES = "bernoulli", "categorical", "independent", "multivariate_normal", "normal", "uniform"
+MEANINGS = {  # the first that fits is used
+    "torch.nn.modules": "tinygrad_edu.nn",
+    **{f"torch.distributions.{name}": "tinygrad_edu.distributions" for name in FAMILIES},
+    "torch.utils.tensorboard": "tensorboardX",
+    "torch": "tinygrad_edu",
+    "torchvision": "tinygrad_edu.vision",
+    "safetensors.torch": "tinygrad_edu.compat.weights",
+}
+ADVICE = {
+    name: f"tinygrad_edu lacks {name}, which needs the real PyTorch. Load the data with NumPy or "
+    "scikit-learn, and put it in a TensorDataset."
+    for name in ("torchaudio", "torchtext")
+}
+ADVICE["torch.utils.tensorboard"] = "SummaryWriter is tensorboardX's. Run: pip install tensorboardX"
 
 
 def comparison(compare: Callable[[Any, Any], bool]) -> Any:
@@ -43,28 +58,24 @@ class Aliases:
     """
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name in BUILT_ON_PYTORCH:
-            problem = (
-                f"tinygrad_edu lacks {name}, which needs the real PyTorch. Load the data with "
-                "NumPy or scikit-learn (such as load_digits), and put it in a TensorDataset."
-            )
-        elif not name.startswith("torch."):
+        prefix = next((each for each in MEANINGS if f"{name}.".startswith(f"{each}.")), None)
+        if prefix is None and name not in ADVICE:
             return None
-        else:
-            ours = name.replace("torch.nn.modules", "torch.nn").replace("torch", "tinygrad_edu", 1)
-            if importlib.util.find_spec(ours):
-                return ModuleSpec(name, self, loader_state=ours)  # type: ignore[arg-type]
-            problem = lacks(name)
+        ours = MEANINGS[prefix] + name.removeprefix(prefix) if prefix else None
+        if mentionable(name) or (ours and importlib.util.find_spec(ours)):
+            return ModuleSpec(name, self, loader_state=ours)  # type: ignore[arg-type]
         if sys._getframe(2).f_code is importlib.util.find_spec.__code__:
             return None  # the caller only asks whether it is there, and expects no exception
-        raise ModuleNotFoundError(problem, name=name)
+        raise ModuleNotFoundError(ADVICE.get(name) or lacks(name), name=name)
 
     def create_module(self, spec: ModuleSpec) -> None:
         """Let Python make a blank module, which `exec_module` then replaces."""
 
     def exec_module(self, blank: ModuleType) -> None:
         assert blank.__spec__ is not None
-        sys.modules[blank.__name__] = importlib.import_module(blank.__spec__.loader_state)
+        name, ours = blank.__name__, blank.__spec__.loader_state
+        find = load if ours.startswith("tinygrad_edu") else importlib.import_module
+        sys.modules[name] = absent(name) if mentionable(name) else find(ours)
 
     def find_distributions(self, context: Any) -> list[Any]:
         """Answer `importlib.metadata.version("torch")`, with which many notebooks begin."""
@@ -117,3 +128,13 @@ def stand_in_for_torch() -> None:
     rename_classes()
     sys.modules["torch"] = library
     sys.meta_path.insert(0, Aliases())
+    sys.path.insert(1, os.path.join(os.path.dirname(__file__), "workers"))
+
+
+def take_over(name: str) -> None:
+    """Put the stand-in in the place of a file of workers/ that is being imported."""
+    del sys.modules[name]
+    stand_in_for_torch()
+    importlib.import_module(name)
+    if "safetensors.torch" in sys.modules:  # the real one is loading, and asked for torch
+        sys.modules["safetensors.torch"] = load(MEANINGS["safetensors.torch"])

@@ -1,0 +1,51 @@
+"""Mixed precision, switched off. As in PyTorch, it is also off for a device that is not there."""
+
+from contextlib import ContextDecorator, nullcontext
+from typing import Any
+
+from ..tensors import Tensor
+from ..tensors.dtypes import float32
+
+
+def check_off(device: Any, enabled: bool) -> None:
+    if enabled and str(device) == "cpu":
+        raise NotImplementedError("tinygrad_edu lacks mixed precision. Pass enabled=False.")
+
+
+class autocast(nullcontext[None], ContextDecorator):
+    """A block in which every op keeps its usual dtype."""
+
+    def __init__(
+        self, device_type: str, dtype: Any = None, enabled: bool = True, cache_enabled: Any = None
+    ) -> None:
+        check_off(device_type, enabled and dtype is not float32)
+        super().__init__()
+
+
+class GradScaler:
+    """Scales the loss by 1. The settings for changing that factor have nothing to do."""
+
+    def __init__(
+        self, device: str = "cuda", *args: Any, enabled: bool = True, **kwargs: Any
+    ) -> None:
+        check_off(device, enabled)
+
+    def scale(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        return optimizer.step(*args, **kwargs)
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    unscale_ = load_state_dict = update
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def get_scale(self) -> float:
+        return 1.0
+
+    def is_enabled(self) -> bool:
+        return False

@@ -1,0 +1,46 @@
+"""`safetensors.torch` under the runner. The real one reaches into PyTorch's own storage."""
+
+import io
+from typing import Any
+
+import safetensors.numpy
+
+from .. import checkpoints
+from ..nn import Module
+from ..tensors import Tensor
+
+Metadata = dict[str, str] | None
+
+
+def arrays(tensors: dict[str, Tensor]) -> dict[str, Any]:
+    return {name: tensor.detach().contiguous().numpy() for name, tensor in tensors.items()}
+
+
+def save(tensors: dict[str, Tensor], metadata: Metadata = None) -> bytes:
+    return safetensors.numpy.save(arrays(tensors), metadata)
+
+
+def save_file(tensors: dict[str, Tensor], filename: Any, metadata: Metadata = None) -> None:
+    safetensors.numpy.save_file(arrays(tensors), filename, metadata)
+
+
+def save_model(
+    model: Module, filename: Any, metadata: Metadata = None, force_contiguous: bool = True
+) -> None:
+    save_file(model.state_dict(), filename, metadata)
+
+
+def load(data: bytes) -> Any:
+    return checkpoints.load(io.BytesIO(data))
+
+
+def load_file(filename: Any, device: Any = "cpu") -> Any:
+    return checkpoints.load(filename, device)
+
+
+def load_model(model: Module, filename: Any, strict: bool = True, device: Any = "cpu") -> Any:
+    """Like `load_state_dict`, but a tied weight needs to be in the file under one name only."""
+    found, own = load_file(filename, device), model.state_dict()
+    at = {own[name].data_ptr(): found[name] for name in found if name in own}
+    tied = {name: at[each.data_ptr()] for name, each in own.items() if each.data_ptr() in at}
+    return model.load_state_dict(tied | found, strict)
