@@ -17,6 +17,7 @@ LAYERS = [
     {"autograd", "func"},
     {"nn", "optim", "utils", "checkpoints"},
     {"explanation", "testing"},
+    {"distributions", "vision"},
     {"compat", "__main__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
