@@ -57,6 +57,7 @@ def test_every_spelling_gives_the_same_modules(lesson):
         assert torch is tg and F is tg.nn.functional and cudnn is tg.backends.cudnn
         assert Module is tg.nn.Module and Parameter is tg.nn.Parameter
         assert StepLR is tg.optim.lr_scheduler.StepLR and DataLoader is tg.utils.data.DataLoader
+        assert torch.distributions.normal.Normal is tg.distributions.Normal
         assert F.__spec__.name == "tinygrad_edu.nn.functional"
         assert "2.9" < torch.__version__ < (3, 0) and torch.__version__ >= "2.13"
         assert importlib.metadata.version("torch") == torch.__version__
@@ -105,13 +106,14 @@ def test_a_missing_method_is_named(lesson, line, ending):
 def test_what_a_cpu_run_never_needs_can_be_mentioned_but_not_used(lesson):
     script = """
         import torch, torch.onnx, torch.distributed as dist, torch.utils.model_zoo as zoo
-        import torch.nn.parallel, torch.utils.data.distributed
+        import copy, torch.nn.parallel, torch.utils.data.distributed
         from torch.distributed.fsdp import FullyShardedDataParallel
         from torch.functional import F
         from torch.nn.parallel import DistributedDataParallel as DDP
         x, layer = torch.ones(1), torch.nn.Linear(1, 1)
         assert F is torch.nn.functional and dist is torch.distributed and not dist.is_initialized()
-        assert x.dtype != torch.bfloat16 == torch.bfloat16 and not isinstance(layer, DDP)
+        assert x.dtype != torch.bfloat16 == copy.deepcopy(torch.bfloat16)
+        assert not isinstance(layer, DDP)
         for use in [
             "torch.onnx.export(layer, x)", "zoo.load_url('')", "DDP(layer)", "class A(DDP): pass",
             "dist.init_process_group()", "x.to(torch.bfloat16)", "layer.to(dtype=torch.bfloat16)",

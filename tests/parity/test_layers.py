@@ -190,7 +190,8 @@ def test_packing_a_list_of_words():
     def program(lib):
         rnn = lib.nn.utils.rnn
         packed = rnn.pack_sequence([lib.arange(n) + n for n in (2, 4, 1)], enforce_sorted=False)
-        return *packed.to("cpu"), *rnn.pad_packed_sequence(packed, padding_value=9)
+        by_hand = rnn.PackedSequence(2 * packed.data, packed.batch_sizes, packed.sorted_indices)
+        return *packed.to("cpu"), *rnn.pad_packed_sequence(by_hand, padding_value=9)
 
     assert_same(program)
 

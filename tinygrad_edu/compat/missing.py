@@ -18,6 +18,11 @@ MENTIONABLE = (
 )
 # fmt: on
 
+# PyTorch has a module for each of these. Here, their names are in the package above.
+FAMILIES = "bernoulli", "categorical", "independent", "multivariate_normal", "normal", "uniform"
+MERGED = {f"torch.distributions.{name}": "tinygrad_edu.distributions" for name in FAMILIES}
+MERGED["torch.nn.modules"] = "tinygrad_edu.nn"
+
 
 def lacks(name: str) -> str:
     return (
@@ -42,6 +47,9 @@ class Absent(ModuleType):
 
     def __repr__(self) -> str:
         return f"{self.__name__} (which tinygrad_edu lacks)"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return absent, (self.__name__,)
 
     __mro_entries__ = __call__  # as a base class
     dtype = property(__call__)  # as a dtype
@@ -77,6 +85,8 @@ def explain_missing_names(module: ModuleType) -> None:
         public = name.isidentifier() and not name.startswith("_")
         if public and "__path__" in vars(module) and importlib.util.find_spec(ours):
             return load(ours)
+        if theirs in MERGED:
+            return module
         if mentionable(theirs):
             return absent(theirs)
         caller = sys._getframe(1)

@@ -26,7 +26,13 @@ class GradScaler:
     """Scales the loss by 1. The settings for changing that factor have nothing to do."""
 
     def __init__(
-        self, device: str = "cuda", *args: Any, enabled: bool = True, **kwargs: Any
+        self,
+        device: str = "cuda",
+        init_scale: float = 65536.0,
+        growth_factor: float = 2.0,
+        backoff_factor: float = 0.5,
+        growth_interval: int = 2000,
+        enabled: bool = True,
     ) -> None:
         check_off(device, enabled)
 

@@ -16,13 +16,11 @@ from typing import Any
 from ..nn.parameter import Parameter
 from ..tensors import Tensor
 from ..tensors.dtypes import Size, dtype
-from .missing import absent, lacks, load, mentionable
+from .missing import MERGED, absent, lacks, load, mentionable
 
 PYTORCH_VERSION = "2.13.0"  # the release that the parity tests compare with
-FAMILIES = "bernoulli", "categorical", "independent", "multivariate_normal", "normal", "uniform"
 MEANINGS = {  # the first that fits is used
-    "torch.nn.modules": "tinygrad_edu.nn",
-    **{f"torch.distributions.{name}": "tinygrad_edu.distributions" for name in FAMILIES},
+    **MERGED,
     "torch.utils.tensorboard": "tensorboardX",
     "torch": "tinygrad_edu",
     "torchvision": "tinygrad_edu.vision",

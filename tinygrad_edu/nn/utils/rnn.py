@@ -1,7 +1,7 @@
 """Batches of sequences that differ in length."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from ...engine import InputError
 from ...tensors import Tensor
@@ -34,19 +34,32 @@ def pad_sequence(
     return stack(padded, 0 if batch_first else 1)
 
 
-class PackedSequence(NamedTuple):
+class Fields(NamedTuple):
+    data: Tensor
+    batch_sizes: Tensor
+    sorted_indices: Tensor | None
+    unsorted_indices: Tensor | None
+
+
+class PackedSequence(Fields):
     """Sequences without padding: every first step, then every second step, and so on.
 
     The longest comes first, so step t belongs to the first `batch_sizes[t]` sequences. The indices
     lead from the batch's own order to that one, and back.
     """
 
-    data: Tensor
-    batch_sizes: Tensor
-    sorted_indices: Tensor | None = None
-    unsorted_indices: Tensor | None = None
+    def __new__(
+        cls,
+        data: Tensor,
+        batch_sizes: Tensor,
+        sorted_indices: Tensor | None = None,
+        unsorted_indices: Tensor | None = None,
+    ) -> Self:
+        if unsorted_indices is None and sorted_indices is not None:
+            unsorted_indices = sorted_indices.argsort()
+        return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
-    def to(self, *args: Any, **kwargs: Any) -> "PackedSequence":
+    def to(self, *args: Any, **kwargs: Any) -> Self:
         """The same sequences, with `data.to(...)`."""
         return self._replace(data=self.data.to(*args, **kwargs))
 
@@ -82,8 +95,7 @@ def pack_padded_sequence(
         raise InputError("The lengths are not in decreasing order. Pass enforce_sorted=False.")
     sizes = (arange(int(ranked[0])).unsqueeze(1) < ranked).sum(1)
     time, rank = occupied(sizes).nonzero().T
-    indices = () if enforce_sorted else (order, order.argsort())
-    return PackedSequence(x[time, order[rank]], sizes, *indices)
+    return PackedSequence(x[time, order[rank]], sizes, None if enforce_sorted else order)
 
 
 def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
