@@ -1,10 +1,10 @@
 """Draws, densities, divergences and their gradients, beside PyTorch's."""
 
-import numpy as np
 import pytest
 import torch
 
 import tinygrad_edu as tg
+from tests.parity.test_layers import assert_same
 
 # a and b are (2, 3), v is (3,) and m is (3, 3). All are positive, below 1 and tracked.
 SOURCES = [
@@ -41,15 +41,6 @@ def make(lib, source, dtype="float32"):
 def with_gradients(lib, out, leaves):
     loss = (out * lib.randn(out.shape)).sum() + 0 * sum(leaf.sum() for leaf in leaves)
     return out, *lib.autograd.grad(loss, leaves, retain_graph=True)
-
-
-def assert_same(program):
-    found = []
-    for lib in (tg, torch):
-        lib.manual_seed(0)
-        found.append([each.detach().numpy() for each in program(lib)])
-    for ours, theirs in zip(*found, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=2e-5, strict=True)
 
 
 @pytest.mark.parametrize("source", SOURCES)

@@ -42,7 +42,7 @@ vars(absent("torch.functional")).update(
 
 PUBLIC = (
     "autograd autograd.functional func nn nn.functional nn.init nn.parallel nn.utils nn.utils.rnn "
-    "optim optim.lr_scheduler utils utils.data"
+    "optim optim.lr_scheduler testing utils utils.data"
 )
 for name in ["tinygrad_edu", *(f"tinygrad_edu.{path}" for path in PUBLIC.split())]:
     if name in sys.modules:
