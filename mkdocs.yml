@@ -45,7 +45,7 @@ theme:
 extra_css: [theme/extra.css, theme/runnable.css]
 extra:
   polyfills: [browser/iframe-worker.js]
-hooks: [docs/theme/maths.py, docs/browser/build.py]
+hooks: [docs/theme/maths.py, docs/theme/pictures.py, docs/browser/build.py]
 
 markdown_extensions:
   - admonition

@@ -26,7 +26,7 @@ class Block {
 
     let saved;
     try { saved = localStorage.getItem(key); } catch {} // `edited` says so if storage is blocked
-    this.editor = makeEditor(saved ?? this.original, `Block ${number}`, () => run(this, this.check), () => this.edited());
+    this.editor = makeEditor(saved ?? this.original, `Block ${number}`, () => run(this), () => this.edited());
     const button = (name, title, onclick) => make("button", { className: name.toLowerCase(), title, onclick }, name);
     this.buttons = [
       button("Run", "Run this block, after any above it that are new or changed", () => run(this)),

@@ -18,7 +18,7 @@ from tinygrad_edu.explanation.explanation import Explanation
 
 IMPORTS_TORCH = re.compile(r"(?m)^\s*(from|import)\s[^#\n]*\b(?<!as )torch(vision)?\b")
 ONLY = "The browser has the library and NumPy, but no Matplotlib, scikit-learn or other package."
-ELSEWHERE = "For that, install the library on a computer."
+ELSEWHERE = "Take out the lines that need it, or install the library on a computer."
 
 
 class Stream(io.TextIOBase):
@@ -50,6 +50,7 @@ class Session:
     def __init__(self, write, send):
         self.send = send
         self.module = sys.modules["__main__"] = ModuleType("__main__")
+        self.module.__file__ = str(Path.home() / "script.py")
         sys.stdout = sys.stderr = Stream(write)
         sys.argv, sys.dont_write_bytecode = ["script.py"], True
         sys.addaudithook(refuse_network)
@@ -95,7 +96,8 @@ class Session:
 
     def report(self, error, name):
         """Send the error with the learner's lines only, and the last of those in this block."""
-        missing = isinstance(error, ModuleNotFoundError) and error.name
+        cause = error.__cause__ or error  # the library words a missing extra in its own way
+        missing = isinstance(cause, ModuleNotFoundError) and cause.name
         if missing and not missing.startswith(("torch", "tinygrad_edu", "numpy")):
             error.add_note(f"{ONLY} {ELSEWHERE}")
         summary = traceback.TracebackException.from_exception(error)

@@ -147,6 +147,17 @@ def training():
     return backpropagation.plot(*runs)
 
 
+def narrow(figure):
+    """Lay a figure out again for a phone's width, with its panels one below the other."""
+    row = [axes for axes in figure.axes if axes.get_subplotspec()]  # a colour bar is no panel
+    columns = 2 if len(row) == 4 else 1
+    grid = figure.add_gridspec(len(row) // columns, columns)
+    for axes, place in zip(row, grid):
+        axes.set_subplotspec(place)
+    figure.set_size_inches({1: (4.9, 3.9), 2: (4.2, 5.8), 3: (4.2, 8), 4: (4.2, 4.2)}[len(row)])
+    return figure
+
+
 if __name__ == "__main__":
     for name, figure in {
         "slope": slope(),
@@ -161,3 +172,4 @@ if __name__ == "__main__":
         "training": training(),
     }.items():
         figure.savefig(HERE / f"lesson-{name}.png", dpi=100)
+        narrow(figure).savefig(HERE / f"lesson-{name}-narrow.png", dpi=170, bbox_inches="tight")

@@ -8,6 +8,7 @@ from latex2mathml.converter import convert
 
 # What the arithmatex extension makes of $...$ and $$...$$.
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+SIDE_BY_SIDE = re.compile(r"(?m)^(?:\\qquad)+$")
 # As plain names these get no space, and "y log h" would read "ylogh".
 FUNCTION = re.compile(r"<mi>(log|exp|sinh?|cosh?|tanh?)</mi>")
 
@@ -15,7 +16,10 @@ FUNCTION = re.compile(r"<mi>(log|exp|sinh?|cosh?|tanh?)</mi>")
 def rendered(formula):
     tag, latex = formula.groups()
     latex = html.unescape(latex).replace("{aligned}", "{align*}")  # the converter's name for it
-    mathml = convert(latex, display="block" if tag == "div" else "inline")
+    if tag == "div":  # equations side by side are kept apart, so that a phone can stack them
+        mathml = "".join(convert(part, display="block") for part in SIDE_BY_SIDE.split(latex))
+    else:
+        mathml = convert(latex, display="inline")
     if "\\" in mathml:  # an unknown command comes out as it went in
         logging.getLogger("mkdocs.hooks.maths").warning("Cannot render the formula %s", latex)
     mathml = FUNCTION.sub(r'<mo lspace="0.17em" rspace="0.17em">\1</mo>', mathml)

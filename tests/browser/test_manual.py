@@ -116,7 +116,8 @@ def test_an_exercise_is_marked_after_the_blocks_above_have_run(read):
     assert not [url for url in page.requested if re.search(r"/worker|\.wasm|\.zip", url)]
     block = block_with(page, "def gentle_error")
     start = block.locator(".copy").get_attribute("data-clipboard-text")
-    rule = '\n@gentle_error.grad("w")\ndef _(grad, w, x, y):\n    return grad * {}x.T @ np.tanh(y - x @ w)'
+    rule = '\n@gentle_error.grad("w")\ndef _(grad, w, x, y):\n'
+    rule += "    return grad * {}x.T @ np.tanh(y - x @ w)"
     assert "GradcheckError" in run(block, start + rule.format(""), "Check")
     expect(block.get_by_role("status")).to_have_text("✗ Not yet")
     run(block, start + rule.format("-"), "Check")
@@ -161,9 +162,10 @@ def test_output_errors_and_stopping(read, address):
         "import matplotlib.pyplot as plt": "no Matplotlib",
         "input()": "input() does not work",
         f"import urllib.request as r; r.urlopen({address!r})": "cannot download",
-        "y = x = tg.ones(1, requires_grad=True)\nfor _ in range(20_000): y = y * x\ndel y\n'freed'": "'freed'",
     }.items():
         assert message in run(second, code)
+    run(second, "y = x = tg.ones(1).requires_grad_()\nfor _ in range(20_000): y = y * x")
+    assert run(second, "del y\nprint('freed')").strip() == "freed"
 
     run(second, "tg.save({'w': tg.arange(3.0), 'on': tg.tensor(True)}, 'mine.pt')")
     with page.expect_download() as download:
@@ -206,6 +208,8 @@ def test_nothing_is_cut_off_on_a_phone(read):
             "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent)"
         )
         assert [text[:60] for text in too_wide] == [], name
+        for picture in page.locator("article img[src*='lesson-']").all():
+            assert picture.evaluate("picture => picture.currentSrc").endswith("-narrow.png")
 
 
 def test_from_disk_search_works_and_run_says_what_it_needs(read, site):
