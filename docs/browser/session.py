@@ -53,6 +53,7 @@ class Session:
         self.module.__file__ = str(Path.home() / "script.py")
         sys.stdout = sys.stderr = Stream(write)
         sys.argv, sys.dont_write_bytecode = ["script.py"], True
+        sys.setrecursionlimit(400)  # Chromium's stack holds some 470 calls of modules in modules
         sys.addaudithook(refuse_network)
         builtins.input, builtins.__show__ = refuse_input, self.show
 

@@ -160,6 +160,7 @@ def test_output_errors_and_stopping(read, address):
     expect(second.locator(".blamed")).to_have_text("if a")
     for code, message in {
         "import matplotlib.pyplot as plt": "no Matplotlib",
+        "class A:\n    def __call__(self): self()\nA()()": "line 2, in __call__",
         "input()": "input() does not work",
         f"import urllib.request as r; r.urlopen({address!r})": "cannot download",
     }.items():
