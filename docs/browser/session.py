@@ -13,7 +13,8 @@ from types import ModuleType
 
 import deep_graphs  # noqa: F401
 
-import tinygrad_edu as tg
+from tinygrad_edu.compat.missing import explain_missing_method
+from tinygrad_edu.compat.standing_in import stand_in_for_torch
 from tinygrad_edu.explanation.explanation import Explanation
 
 IMPORTS_TORCH = re.compile(r"(?m)^\s*(from|import)\s[^#\n]*\b(?<!as )torch(vision)?\b")
@@ -81,7 +82,7 @@ class Session:
         before = files()
         try:
             if IMPORTS_TORCH.search(code):
-                tg.load_ipython_extension(None)
+                stand_in_for_torch()
             exec(self.compiled(code, name), vars(self.module))
             return not check or bool(eval(check, vars(self.module)))
         except SystemExit as stop:
@@ -97,6 +98,7 @@ class Session:
 
     def report(self, error, name):
         """Send the error with the learner's lines only, and the last of those in this block."""
+        explain_missing_method(error)
         cause = error.__cause__ or error  # the library words a missing extra in its own way
         missing = isinstance(cause, ModuleNotFoundError) and cause.name
         if missing and not missing.startswith(("torch", "tinygrad_edu", "numpy")):
