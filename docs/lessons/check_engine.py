@@ -55,9 +55,9 @@ def compare(what, found, expected, slips=(), otherwise=""):
         raise Slip(f"{what} is a {type(found).__name__}, not numbers. Compute with .data.")
     if np.shape(found) != np.shape(expected):
         raise Slip(f"{what} has shape {np.shape(found)}, and should have {expected.shape}.\n{hint}")
-    found, expected = (np.array2string(np.asarray(x), precision=6) for x in (found, expected))
-    gap = "\n" if "\n" in found else " "
-    raise Slip(f"{what} is{gap}{found}{gap}and should be{gap}{expected}\n{hint}")
+    if np.ndim(expected):
+        raise Slip(f"{what} is\n{np.round(found, 6)}\nand should be\n{expected.round(6)}\n{hint}")
+    raise Slip(f"{what} is {found:g}, and should be {expected:g}.\n{hint}")
 
 
 def numbers(*shapes):

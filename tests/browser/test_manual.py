@@ -186,8 +186,11 @@ def test_output_errors_and_stopping(read, address):
 def test_the_playground_explains_a_pytorch_script(read, width):
     block = read("playground", width).locator(".runnable")
     script = "import torch\nw = torch.ones(2, requires_grad=True)\nL = w.sin().sum()\n"
+    script += "from safetensors.torch import load_file, save_file\n"
+    script += "save_file({'w': w.detach()}, 'w.st')\nprint(load_file('w.st'))\n"
     shown = run(block, script + "torch.explain(L)\nif __name__ == '__main__': print(type(w))")
     assert "cos(w)" in shown
+    assert "{'w': tensor([1., 1.])}" in shown
     assert "<class 'torch.Tensor'>" in shown
     expect(block.frame_locator("iframe").locator(".node").first).to_be_visible()
     assert "NameError" in run(block, "w")

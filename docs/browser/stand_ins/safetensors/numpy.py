@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 
@@ -37,3 +38,7 @@ def load(data):
         except ValueError as error:
             raise SafetensorError(f"the shape of {name} does not match its bytes") from error
     return arrays
+
+
+def save_file(tensor_dict, filename, metadata=None):
+    Path(filename).write_bytes(save(tensor_dict, metadata))
