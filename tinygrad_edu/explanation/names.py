@@ -11,6 +11,7 @@ import numpy as np
 
 from ..engine import InputError, Node, Shape
 from ..nn import Module, Parameter
+from ..nn.members import named_members
 from ..tensors import Tensor
 from .graph import ACTIVATIONS, LAYERS, Graph, kind
 from .text import visible
@@ -67,7 +68,7 @@ def tensors_in(variables: Variables, graph: Graph) -> Variables:
     """The tensors, best name first. `fc1.weight` is better than the `p` of some loop."""
     models = []
     for path, module in of_kind(variables, Module):
-        models.append((path, [*module._named(Parameter), *module._named(Tensor)]))
+        models.append((path, [*named_members(module, Parameter), *named_members(module, Tensor)]))
     models.sort(key=lambda model: -len(model[1]))  # a whole model before one of its layers
     found: dict[int, tuple[str, str, Tensor]] = {}
     for path, members in models:

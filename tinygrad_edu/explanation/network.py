@@ -8,6 +8,7 @@ import numpy as np
 
 from ..engine import Array, Node
 from ..nn import Module, Parameter
+from ..nn.members import named_members
 from ..optim import SGD, Optimizer
 from .graph import ACTIVATIONS, LAYERS, Graph, kind
 from .names import Variables, of_kind, tensors_in
@@ -32,7 +33,9 @@ class Network:
 
         # The variables will change, so what is needed of them is taken now.
         self.rates: dict[Node, float] = {}  # for the parameters that SGD updates
-        models = [[p for _, p in each._named(Parameter)] for _, each in of_kind(variables, Module)]
+        models = [
+            [p for _, p in named_members(each, Parameter)] for _, each in of_kind(variables, Module)
+        ]
         for _, optimizer in of_kind(variables, Optimizer):
             for group in optimizer.param_groups:
                 models.append(group["params"])

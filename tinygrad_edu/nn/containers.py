@@ -1,76 +1,110 @@
 """Modules that hold other modules, or parameters, where `parameters()` can find them."""
 
+import copy
 import itertools
 import operator
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import (
+    ItemsView,
+    Iterable,
+    Iterator,
+    KeysView,
+    Mapping,
+    MutableMapping,
+    ValuesView,
+)
 from typing import Any, ClassVar, Self
 
 from ..tensors import Tensor
-from .module import Module, check_kind
+from .hooks import TABLES
+from .members import check_kind, own, put
+from .module import Module, described
 from .parameter import Parameter
 
 
 class Numbered(Module):
     """A list whose items are attributes named "0", "1", and so on."""
 
-    _kind: ClassVar[type] = Module
-
-    def _admit(self, item: Any) -> Any:
-        check_kind(f"An item of {type(self).__name__}", item, Module)
-        return item
-
-    def _renumber(self, items: list[Any]) -> None:
-        for name in self._own(self._kind):
-            delattr(self, name)
-        self.extend(items)
+    _tinygrad_kind: ClassVar[type] = Module
 
     def __len__(self) -> int:
-        return len(self._own(self._kind))
+        return len(names(self))
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._own(self._kind).values())
+        return map(self.__dict__.__getitem__, self._tinygrad_roster.names[self._tinygrad_kind][:])
 
     def __getitem__(self, position: int | slice) -> Any:
-        if isinstance(position, slice):
-            return type(self)().extend(list(self)[position])
-        return list(self._own(self._kind).values())[position]
+        if not isinstance(position, slice):
+            return vars(self)[names(self)[position]]
+        part = copy.copy(self)  # of the same class, whatever its constructor takes
+        for name in [*TABLES, "_tinygrad_hooked"]:
+            vars(part).pop(name, None)
+        items = list(own(self, self._tinygrad_kind).items())[position]
+        # The layers of a Sequential keep their names.
+        refill(part, items if isinstance(self, Sequential) else enumerate(dict(items).values()))
+        return part
 
     def __setitem__(self, position: int, item: Any) -> None:
-        setattr(self, list(self._own(self._kind))[operator.index(position)], self._admit(item))
+        setattr(self, names(self)[operator.index(position)], admitted(self, item))
 
     def __delitem__(self, position: int | slice) -> None:
-        self.pop(position)
+        items = list(own(self, self._tinygrad_kind).values())
+        del items[position]
+        refill(self, enumerate(items))
 
-    def __add__(self, items: Iterable[Any]) -> Self:
-        return type(self)().extend([*self, *items])
+    def __add__(self, items: Iterable[Any]) -> Any:
+        plain = next(kind for kind in type(self).__mro__ if kind.__module__ == __name__)
+        return plain().extend([*self, *items])
+
+    def __iadd__(self, items: Iterable[Any]) -> Self:
+        return self.extend(items)
 
     def extend(self, items: Iterable[Any]) -> Self:
         """Add items at the end."""
-        # After a slice or an added name, the next number may be in use.
-        free = (str(n) for n in itertools.count(len(self)) if str(n) not in vars(self))
-        for item in [self._admit(item) for item in items]:
-            setattr(self, next(free), item)
+        for item in [admitted(self, item) for item in items]:
+            (add if isinstance(self, ModuleList) else type(self).append)(self, item)
         return self
-
-    __iadd__ = extend
 
     def append(self, item: Any) -> Self:
         """Add an item at the end."""
-        return self.extend([item])
+        add(self, item)
+        return self
 
     def insert(self, index: int, item: Any) -> Self:
         """Add an item before the one at `index`."""
-        items = list(self)
-        items.insert(index, self._admit(item))
-        self._renumber(items)
+        items = list(own(self, self._tinygrad_kind).values())
+        items.insert(index, admitted(self, item))
+        refill(self, enumerate(items))
         return self
 
     def pop(self, key: int | slice = -1) -> Any:
         """Remove an item, and return it."""
-        removed, items = self[key], list(self)
-        del items[key]
-        self._renumber(items)
+        removed = self[key]
+        del self[key]
         return removed
+
+
+def names(container: Numbered) -> list[str]:
+    return container._tinygrad_roster.names[container._tinygrad_kind]
+
+
+def admitted(container: Numbered, item: Any) -> Any:
+    kind = Module if container._tinygrad_kind is Module else Tensor
+    check_kind(f"An item of {type(container).__name__}", item, kind)
+    return item if isinstance(item, Module | Parameter) else Parameter(item)
+
+
+def add(container: Numbered, item: Any) -> None:
+    # After a slice or an added name, the next number may be in use.
+    numbers = map(str, itertools.count(len(names(container))))
+    name, item = next(n for n in numbers if n not in vars(container)), admitted(container, item)
+    (container.add_module if isinstance(item, Module) else container.register_parameter)(name, item)
+
+
+def refill(container: Numbered, items: Iterable[tuple[Any, Any]]) -> None:
+    for name in names(container)[:]:
+        delattr(container, name)
+    for name, item in items:
+        put(container, str(name), item, container._tinygrad_kind)
 
 
 class Sequential(Numbered):
@@ -85,19 +119,15 @@ class Sequential(Numbered):
 
     def __init__(self, *layers: Module | Mapping[str, Module]) -> None:
         if len(layers) == 1 and isinstance(layers[0], dict):
-            self._modules.update(layers[0])
+            for name, layer in layers[0].items():
+                self.add_module(name, layer)
         else:
-            self.extend(layers)
-
-    def __getitem__(self, position: int | slice) -> Any:
-        if isinstance(position, slice):  # the layers keep their names
-            return Sequential(dict(list(self._own(Module).items())[position]))
-        return super().__getitem__(position)
+            for each in layers:
+                add(self, each)
 
     def forward(self, input: Any) -> Any:
-        for layer in (*self.__dict__.values(),):
-            if isinstance(layer, Module):
-                input = layer(input)
+        for layer in self:
+            input = layer(input)
         return input
 
 
@@ -105,33 +135,34 @@ class ModuleList(Numbered):
     """A list of modules."""
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
-        self.extend(() if modules is None else modules)
+        if modules is not None:
+            self.extend(modules)
 
-    def _child_lines(self) -> Iterator[str]:
-        start = 0
+    def __repr__(self) -> str:
+        start, lines = 0, []
         for text, alike in itertools.groupby(map(repr, self)):
             count = len(list(alike))
             end = start + count - 1
-            yield f"({start}-{end}): {count} x {text}" if count > 1 else f"({start}): {text}"
+            lines += [f"({start}-{end}): {count} x {text}" if count > 1 else f"({start}): {text}"]
             start += count
+        return described(self, lines)
 
 
 class ParameterList(Numbered):
     """A list of parameters. A tensor that is added becomes one."""
 
-    _kind = Parameter
+    _tinygrad_kind = Parameter
 
     def __init__(self, values: Iterable[Tensor] | None = None) -> None:
-        self.extend(() if values is None else values)
+        if values is not None:
+            self.extend(values)
 
-    def _admit(self, item: Any) -> Parameter:
-        check_kind("An item of ParameterList", item, Tensor)
-        return item if isinstance(item, Parameter) else Parameter(item)
-
-    def _child_lines(self) -> Iterator[str]:
-        for position, parameter in enumerate(self):
-            size = "x".join(map(str, parameter.shape))
-            yield f"  ({position}): Parameter containing: [{parameter.dtype} of size {size}]"
+    def __repr__(self) -> str:
+        lines = [
+            f"  ({index}): Parameter containing: [{x.dtype} of size {'x'.join(map(str, x.shape))}]"
+            for index, x in enumerate(self)
+        ]
+        return described(self, lines)
 
 
 class ModuleDict(Module, MutableMapping[str, Any]):
@@ -140,13 +171,14 @@ class ModuleDict(Module, MutableMapping[str, Any]):
     def __init__(
         self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None
     ) -> None:
-        self.update(() if modules is None else modules)
+        if modules is not None:
+            self.update(modules)
 
     def __getitem__(self, name: str) -> Any:
         return self._modules[name]
 
     def __setitem__(self, name: str, module: Module) -> None:
-        self._modules[name] = module
+        self.add_module(name, module)
 
     def __delitem__(self, name: str) -> None:
         del self._modules[name]
@@ -156,6 +188,19 @@ class ModuleDict(Module, MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._modules)
+
+    # A Mapping would answer these through `__getitem__`, which a subclass may give a default.
+    def __contains__(self, name: object) -> bool:
+        return name in self._modules
+
+    def keys(self) -> KeysView[str]:
+        return self._modules.keys()
+
+    def values(self) -> ValuesView[Any]:
+        return self._modules.values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._modules.items()
 
     # Modules are told apart by identity, where mappings compare their contents.
     __eq__, __hash__ = object.__eq__, object.__hash__

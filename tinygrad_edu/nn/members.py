@@ -1,11 +1,15 @@
-"""A module's members seen as a dictionary, and the layers that it cannot see."""
+"""A module's members: its children, parameters and buffers. Their kinds are Module, Parameter and
+Tensor. These are functions, and not methods, so that a subclass is free to use any private name.
+"""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, MutableMapping
+from collections import defaultdict
+from collections.abc import Iterator, MutableMapping
 from typing import TYPE_CHECKING, Any
 
+from ..tensors import Tensor
 from ..tensors.mistakes import warn
 from .parameter import Parameter
 
@@ -15,20 +19,76 @@ if TYPE_CHECKING:
 COLLECTIONS = (list, tuple, set, dict)
 
 
+class Roster:
+    """Which of a module's attributes are members. The values stay in `vars(module)`."""
+
+    def __init__(self) -> None:
+        self.kinds: dict[str, type] = {}
+        self.names: defaultdict[type, list[str]] = defaultdict(list)  # in the order of joining
+        self.unsaved: set[str] = set()  # the buffers that are not persistent
+
+    def discard(self, name: str) -> None:
+        if name in self.kinds:
+            self.names[self.kinds.pop(name)].remove(name)
+            self.unsaved.discard(name)
+
+
+def put(module: Module, name: str, value: Any, kind: type) -> None:
+    """Make an attribute a member. Only a buffer stays one while it is None."""
+    attributes = vars(module)
+    if "_tinygrad_roster" not in attributes:
+        attributes["_tinygrad_roster"] = Roster()
+    roster, attributes[name] = module._tinygrad_roster, value
+    if value is None and kind is not Tensor:
+        roster.discard(name)
+    elif roster.kinds.get(name) is not kind:
+        roster.discard(name)
+        roster.kinds[name] = kind
+        roster.names[kind].append(name)
+
+
+def own(module: Module, kind: type) -> dict[str, Any]:
+    """A module's own members of one kind."""
+    attributes, names = vars(module), module._tinygrad_roster.names[kind]
+    return {name: attributes[name] for name in names if attributes.get(name) is not None}
+
+
+def named_members(
+    module: Module,
+    kind: type,
+    prefix: str = "",
+    recurse: bool = True,
+    remove_duplicate: bool = True,
+) -> Iterator[tuple[str, Any]]:
+    """The members of one kind, here and below, with their dotted names."""
+    seen = set()
+    below = module.named_modules(prefix=prefix, remove_duplicate=remove_duplicate)
+    for path, owner in below if recurse else [(prefix, module)]:
+        for name, member in own(owner, kind).items():
+            if not (remove_duplicate and id(member) in seen):
+                seen.add(id(member))
+                yield dotted(path, name), member
+
+
+def dotted(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
 class Members(MutableMapping[str, Any]):
     """What `_modules`, `_parameters` and `_buffers` are. A change goes through to the module."""
 
-    def __init__(self, owner: Module, kind: type, register: Callable[[str, Any], None]) -> None:
-        self.owner, self.kind, self.register = owner, kind, register
+    def __init__(self, owner: Module, kind: type) -> None:
+        self.owner, self.kind = owner, kind
 
     def __getitem__(self, name: str) -> Any:
-        return self.owner._own(self.kind)[name]
+        if self.owner._tinygrad_roster.kinds.get(name) is not self.kind:
+            raise KeyError(name)
+        return vars(self.owner)[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        if name in self:  # a buffer stays as persistent as it was
-            setattr(self.owner, name, value)
-        else:
-            self.register(name, value)
+        # Meta-learning code puts computed tensors in the place of parameters in this way.
+        check_member(self.owner, name, value, self.kind, Tensor if self.kind is Parameter else None)
+        put(self.owner, name, value, self.kind)
 
     def __delitem__(self, name: str) -> None:
         if name not in self:
@@ -36,13 +96,38 @@ class Members(MutableMapping[str, Any]):
         delattr(self.owner, name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.owner._own(self.kind))
+        return iter(own(self.owner, self.kind))
 
     def __len__(self) -> int:
-        return len(self.owner._own(self.kind))
+        return len(own(self.owner, self.kind))
 
     def __repr__(self) -> str:
-        return repr(self.owner._own(self.kind))
+        return repr(own(self.owner, self.kind))
+
+
+def check_member(
+    module: Module, name: str, value: Any, kind: type, accepted: type | None = None
+) -> None:
+    if not isinstance(name, str) or not name or "." in name:
+        raise KeyError(f"A member's name must be a string without dots, not {name!r}.")
+    replaces = module._tinygrad_roster.kinds.get(name) is kind
+    if not replaces and vars(module).get(name, getattr(type(module), name, None)) is not None:
+        raise KeyError(f"{type(module).__name__} already has an attribute '{name}'.")
+    if value is not None:
+        check_kind(repr(name), value, accepted or kind)
+
+
+def check_kind(what: str, value: Any, kind: type) -> None:
+    if isinstance(value, kind):
+        return
+    found, wants_layer = type(value).__name__, not issubclass(kind, Tensor)
+    if isinstance(value, type) and issubclass(value, kind):
+        found = f"the class {value.__name__} itself. Make one: {value.__name__}(...)"
+    elif isinstance(value, list) and wants_layer:
+        found = "a list. nn.Sequential(*layers) and nn.ModuleList(layers) make one module of it"
+    elif callable(value) and wants_layer:
+        found += ". Use a layer, such as nn.ReLU() for relu, or call it in a Module's forward"
+    raise TypeError(f"{what} must be a {kind.__name__}, not {found}.")
 
 
 def warn_of_hidden_layers(model: Module, owner: Module, module_class: type[Module]) -> None:
@@ -51,13 +136,13 @@ def warn_of_hidden_layers(model: Module, owner: Module, module_class: type[Modul
         if not isinstance(value, COLLECTIONS):
             continue
         held = set()
-        for item in first_items(value):
+        for item in first_items(value):  # a parent of the model may be there on purpose
             if isinstance(item, Parameter):
                 held.add(item)
-            elif isinstance(item, module_class) and model not in item.modules():  # not its parent
-                held.update(parameter for _, parameter in item._named(Parameter))
+            elif isinstance(item, module_class) and id(model) not in map(id, item.modules()):
+                held.update(parameter for _, parameter in named_members(item, Parameter))
         if held:
-            held.difference_update(parameter for _, parameter in model._named(Parameter))
+            held.difference_update(parameter for _, parameter in named_members(model, Parameter))
         if any(parameter.requires_grad for parameter in held):
             warn(
                 f"{type(owner).__name__}.{name} is a plain {type(value).__name__}, so parameters() "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
@@ -9,25 +10,43 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
 from ..tensors import Tensor
 from ..tensors.conversion import requested_dtype
 from ..tensors.dtypes import dtype_of, float16, float32, float64
-from ..tensors.gradients import RemovableHandle
-from .members import Members, warn_of_hidden_layers
+from . import state
+from .hooks import Hookable, call_with_hooks
+from .members import (
+    Members,
+    Roster,
+    check_kind,
+    check_member,
+    dotted,
+    named_members,
+    own,
+    put,
+    warn_of_hidden_layers,
+)
 from .parameter import Parameter
-from .state import IncompatibleKeys, load_into
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result", covariant=True)
-Hook = Callable[..., Any]
+
+# PyTorch calls these private methods and we do not, so a subclass must override another instead.
+NEVER_CALLED = {
+    "_call_impl": "__call__",
+    "_wrapped_call_impl": "__call__",
+    "_named_members": "named_parameters or named_buffers",
+    "_get_item_by_idx": "__getitem__",
+    "_get_abs_string_index": "__getitem__",
+}
 
 
 class HasForward(Protocol[Arguments, Result]):
     """Tells a type checker that calling a module takes and gives what its `forward` does."""
 
-    _hooks: Any
+    _tinygrad_hooked: bool
 
     def forward(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result: ...
 
 
-class Module:
+class Module(Hookable):
     """A layer or a whole model. Assign parameters and other modules to it, and write `forward`.
 
     >>> class Scale(nn.Module):
@@ -39,163 +58,134 @@ class Module:
     >>> Scale()(tg.ones(2))
     tensor([3., 3.], grad_fn=<MulBackward0>)
 
-    They stay ordinary attributes, and `parameters()` finds them by looking through those.
+    They stay ordinary attributes. The module notes their names, for `parameters()` to find them.
     """
 
     training = True
-    _saved: Mapping[str, bool] = {}  # for each buffer, whether it belongs in the state dict
-    _hooks: tuple[dict[int, Hook], dict[int, Hook]] | None = None  # before and after forward
+    _version = 1  # of the state dict's layout, for a subclass's `_load_from_state_dict`
+    # Our own attributes have a prefix, so that they never collide with a subclass's.
+    _tinygrad_roster = Roster()
+    _tinygrad_overrides_listing = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, other in NEVER_CALLED.items():
+            if hasattr(cls, name):
+                raise TypeError(f"{cls.__name__}.{name} would never be called. Override {other}.")
+        cls._tinygrad_overrides_listing = any(
+            getattr(cls, name) is not getattr(Module, name)
+            for name in ("parameters", "named_parameters", "named_modules")
+        )
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """What the module computes. Call the module itself, which also runs its hooks."""
-        raise NotImplementedError(
-            f"{type(self).__name__} has no forward method. Check its spelling and indentation."
-        )
+        advice = "Check its spelling and indentation."
+        if type(self).__module__ == f"{__package__}.containers":
+            advice = "It only holds its items, so use them one by one. nn.Sequential runs layers."
+        raise NotImplementedError(f"{type(self).__name__} has no forward method. {advice}")
 
     def __call__(
         self: HasForward[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        if self._hooks is None:
-            return self.forward(*args, **kwargs)
-        before, after = self._hooks
-        for hook in list(before.values()):
-            if (changed := hook(self, args)) is not None:
-                args = changed if isinstance(changed, tuple) else (changed,)  # type: ignore[assignment]
-        output = self.forward(*args, **kwargs)
-        for hook in list(after.values()):
-            if (changed := hook(self, args, output)) is not None:
-                output = changed
-        return output
-
-    def register_forward_pre_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook(module, inputs)` before `forward`. What it returns replaces the inputs."""
-        self._hooks = self._hooks or ({}, {})
-        return RemovableHandle(self._hooks[0], hook)
-
-    def register_forward_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook(module, inputs, output)` after it. What it returns replaces the output."""
-        self._hooks = self._hooks or ({}, {})
-        return RemovableHandle(self._hooks[1], hook)
+        if self._tinygrad_hooked:
+            return call_with_hooks(self, args, kwargs)  # type: ignore[no-any-return]
+        return self.forward(*args, **kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        old = vars(self).get(name)
-        if isinstance(value, Parameter | Module):
-            if name in vars(self) and not isinstance(old, Parameter | Module):
-                delattr(self, name)  # members are listed in the order in which they became one
-        elif value is not None:
-            if isinstance(old, Parameter):
-                raise TypeError(
-                    f"'{name}' is a parameter, and a {type(value).__name__} in its place would not "
-                    f"be trained. Assign nn.Parameter(value), or call {name}.copy_(value) under "
-                    "no_grad()."
-                )
-            if isinstance(old, Module):
-                check_kind(repr(name), value, Module)
-            if name in self._saved:
-                check_kind(repr(name), value, Tensor)
-        object.__setattr__(self, name, value)
+        kind = self._tinygrad_roster.kinds.get(name)
+        if isinstance(getattr(type(self), name, None), property):
+            object.__setattr__(self, name, value)
+        elif isinstance(value, Parameter):
+            if kind is not Parameter:
+                put(self, name, None, Parameter)  # it takes the place of whatever was there
+            self.register_parameter(name, value)
+        elif isinstance(value, Module):
+            put(self, name, value, Module)
+        elif kind is None:
+            object.__setattr__(self, name, value)
+        elif kind is Parameter and value is not None:
+            raise TypeError(
+                f"'{name}' is a parameter, and a {type(value).__name__} in its place would not "
+                f"be trained. Assign nn.Parameter(value), or call {name}.copy_(value) under "
+                "no_grad()."
+            )
+        else:
+            if value is not None:
+                check_kind(repr(name), value, kind)
+            put(self, name, value, kind)
 
     def __delattr__(self, name: str) -> None:
         object.__delattr__(self, name)
-        if name in self._saved:
-            self._saved = {key: saved for key, saved in self._saved.items() if key != name}
+        self._tinygrad_roster.discard(name)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)  # even a shallow copy gets a roster of its own
+        vars(self)["_tinygrad_roster"] = copy.deepcopy(self._tinygrad_roster)
 
     if TYPE_CHECKING:  # buffers are registered by name, where a type checker cannot see them
 
         def __getattr__(self, name: str) -> Any: ...
 
-    def _check_member(self, name: str, value: Any, kind: type, replaces: bool) -> None:
-        if not isinstance(name, str) or not name or "." in name:
-            raise KeyError(f"A member's name must be a string without dots, not {name!r}.")
-        if getattr(self, name, None) is not None and not replaces:
-            raise KeyError(f"{type(self).__name__} already has an attribute '{name}'.")
-        if value is not None:
-            check_kind(repr(name), value, kind)
-
     def add_module(self, name: str, module: Module | None) -> None:
         """Assign a submodule under a name that is computed."""
-        self._check_member(name, module, Module, isinstance(vars(self).get(name), Module))
-        setattr(self, name, module)
+        check_member(self, name, module, Module)
+        put(self, name, module, Module)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Assign a parameter under a name that is computed."""
-        self._check_member(name, param, Parameter, name in self._parameters)
-        setattr(self, name, param)
+        check_member(self, name, param, Parameter)
+        put(self, name, param, Parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Keep a tensor that is not trained, but is converted and, if persistent, saved."""
-        self._check_member(name, tensor, Tensor, name in self._saved)
-        self._saved = {**self._saved, name: persistent}
-        vars(self)[name] = tensor
-
-    def _own(self, kind: type) -> dict[str, Any]:
-        """This module's own members of one kind: Module, Parameter, or Tensor for buffers."""
-        attributes, buffers = vars(self), self._saved
-        if kind is Tensor:
-            return {name: attributes[name] for name in buffers if attributes[name] is not None}
-        return {
-            name: value
-            for name, value in attributes.items()
-            if isinstance(value, kind) and name not in buffers
-        }
+        check_member(self, name, tensor, Tensor)
+        put(self, name, tensor, Tensor)
+        unsaved = self._tinygrad_roster.unsaved
+        (unsaved.discard if persistent else unsaved.add)(name)
 
     @property
     def _modules(self) -> Members:
-        return Members(self, Module, self.add_module)
+        return Members(self, Module)
 
     @property
     def _parameters(self) -> Members:
-        return Members(self, Parameter, self.register_parameter)
+        return Members(self, Parameter)
 
     @property
     def _buffers(self) -> Members:
-        return Members(self, Tensor, self.register_buffer)
+        return Members(self, Tensor)
 
     def named_modules(
-        self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
+        self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Module]]:
-        """This module and all below it, with their dotted names."""
+        """This module and all below it, with their dotted names, but for those in `memo`."""
         memo = set() if memo is None else memo
-        if self not in memo:
-            if remove_duplicate:
-                memo.add(self)
-            yield prefix, self
-            for name, child in self._own(Module).items():
-                yield from child.named_modules(memo, dotted(prefix, name), remove_duplicate)
-
-    def _named(
-        self,
-        kind: type,
-        prefix: str = "",
-        recurse: bool = True,
-        remove_duplicate: bool = True,
-        check: bool = False,
-    ) -> Iterator[tuple[str, Any]]:
-        seen = set()
-        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
-        for path, owner in owners:
-            if check:
-                warn_of_hidden_layers(self, owner, Module)
-            for name, member in owner._own(kind).items():
-                if not (remove_duplicate and id(member) in seen):
-                    seen.add(id(member))
-                    yield dotted(path, name), member
+        if id(self) in memo or (type(self).__hash__ is not None and self in memo):
+            return
+        if remove_duplicate:
+            memo.add(id(self))  # two dataclasses can be equal, and still have their own weights
+        yield prefix, self
+        for name, child in own(self, Module).items():
+            yield from child.named_modules(memo, dotted(prefix, name), remove_duplicate)
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters with their dotted names. One that is shared is listed once."""
-        yield from self._named(Parameter, prefix, recurse, remove_duplicate, check=recurse)
+        if recurse:
+            for _, owner in self.named_modules():
+                warn_of_hidden_layers(self, owner, Module)
+        yield from named_members(self, Parameter, prefix, recurse, remove_duplicate)
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers with their dotted names."""
-        return self._named(Tensor, prefix, recurse, remove_duplicate)
+        return named_members(self, Tensor, prefix, recurse, remove_duplicate)
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """The modules directly below this one, with their names."""
-        return self._named(Module, recurse=False)
+        return named_members(self, Module, recurse=False)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """Everything that an optimizer should train."""
@@ -211,9 +201,9 @@ class Module:
         for _, child in self.named_children():
             yield child
 
-    def modules(self) -> Iterator[Module]:
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         """This module and all below it."""
-        return (module for _, module in self.named_modules())
+        return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
     def apply(self, fn: Callable[[Any], object]) -> Self:
         """Call a function on every module, children first."""
@@ -237,100 +227,115 @@ class Module:
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Freeze or unfreeze all parameters."""
-        for _, parameter in self._named(Parameter):
+        for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the parameters' gradients."""
+        parameters: Any = []
         modules, seen = [self], {id(self)}  # a plain loop, since this runs at every step
         for module in modules:
-            for value in vars(module).values():
-                if isinstance(value, Parameter) and value._grad is not None:
-                    value._grad = None if set_to_none else value._grad.detach_().zero_()
-                elif isinstance(value, Module) and id(value) not in seen:
-                    seen.add(id(value))
-                    modules.append(value)
+            if module._tinygrad_overrides_listing:
+                parameters = self.parameters()
+                break
+            attributes = module.__dict__
+            for name, kind in module._tinygrad_roster.kinds.items():
+                if kind is Parameter:
+                    parameters.append(attributes[name])
+                elif kind is Module and id(child := attributes[name]) not in seen:
+                    seen.add(id(child))
+                    modules.append(child)
+        for parameter in parameters:
+            if parameter._grad is not None:
+                parameter._grad = None if set_to_none else parameter._grad.detach_().zero_()
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Replace the numbers of each parameter and buffer. Every conversion comes through here."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        for parameter in own(self, Parameter).values():
+            if (converted := fn(data := parameter.data)) is not data:
+                parameter.data = converted
+        for name, buffer in own(self, Tensor).items():
+            put(self, name, fn(buffer), Tensor)
+        return self
 
     def to(
         self, *args: Any, device: Any = None, dtype: Any = None, non_blocking: bool = False
     ) -> Self:
         """Convert the floating point parameters and buffers, in place. The only device is "cpu"."""
-        if (dtype := requested_dtype(args, device, dtype)) is None:
-            return self
-        if not dtype_of(dtype).is_floating_point:
+        dtype = requested_dtype(args, device, dtype)
+        if dtype is not None and not dtype_of(dtype).is_floating_point:
             raise TypeError(f"A module can only be converted to a floating dtype, not {dtype}.")
-        for module in self.modules():
-            for parameter in module._own(Parameter).values():
-                if parameter.is_floating_point():
-                    parameter.data = parameter.data.to(dtype)
-            for name, buffer in module._own(Tensor).items():
-                if buffer.is_floating_point():
-                    setattr(module, name, buffer.to(dtype))
-        return self
+        return self._apply(lambda x: x.to(dtype) if x.is_floating_point() else x)
 
+    # These pass by a subclass's `to`, which often takes its argument for a device.
     def half(self) -> Self:
         """Convert to float16."""
-        return self.to(float16)
+        return Module.to(self, float16)
 
     def float(self) -> Self:
         """Convert to float32."""
-        return self.to(float32)
+        return Module.to(self, float32)
 
     def double(self) -> Self:
         """Convert to float64."""
-        return self.to(float64)
+        return Module.to(self, float64)
 
     def cpu(self) -> Self:
         """The module itself, since there is no other device."""
-        return self
+        return Module.to(self, "cpu")
 
     def cuda(self, device: Any = None) -> Self:
         """An error, since there is no other device."""
-        return self.to("cuda")
+        return Module.to(self, "cuda")
 
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> OrderedDict[str, Tensor]:
-        """The parameters and persistent buffers by name. They share the module's memory."""
-        return OrderedDict(
-            (prefix + dotted(path, name), tensor if keep_vars else tensor.detach())
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, tensor in (module._own(Parameter) | module._own(Tensor)).items()
-            if module._saved.get(name, True)
-        )
+    def state_dict(
+        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
+    ) -> OrderedDict[str, Any]:
+        """The parameters and persistent buffers by name. They share the module's memory.
+
+        A module that has more to save writes `get_extra_state()` and `set_extra_state(state)`.
+        """
+        if destination is None:
+            destination = OrderedDict()
+            vars(destination)["_metadata"] = {}
+        getattr(destination, "_metadata", {})[prefix[:-1]] = {"version": self._version}
+        self._save_to_state_dict(destination, prefix, keep_vars)
+        for name, child in own(self, Module).items():
+            child.state_dict(
+                destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars
+            )
+        return destination  # type: ignore[no-any-return]
 
     def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True
-    ) -> IncompatibleKeys:
-        """Copy saved values in. If any of them does not fit, nothing changes."""
-        targets = Module.state_dict(self, keep_vars=True)
-        return load_into(targets, state_dict, strict, type(self).__name__)
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> state.IncompatibleKeys:
+        """Copy saved values in. If any of them does not fit, the module is left as it was.
+
+        With `assign`, the saved tensors themselves become the parameters and buffers.
+        """
+        return state.load(self, state_dict, strict, assign)
+
+    # One module's share of those two, without its children's. A subclass may override them.
+    _save_to_state_dict = state.save_own
+    _load_from_state_dict = state.load_own
 
     def extra_repr(self) -> str:
         """The settings that printing shows between the brackets."""
         return ""
 
-    def _child_lines(self) -> Iterator[str]:
-        return (f"({name}): {child!r}" for name, child in self._own(Module).items())
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def __repr__(self) -> str:
-        settings, children = self.extra_repr().splitlines(), list(self._child_lines())
-        if len(settings) <= 1 and not children:
-            return f"{type(self).__name__}({''.join(settings)})"
-        body = "\n".join(["", *settings, *children]).replace("\n", "\n  ")
-        return f"{type(self).__name__}({body}\n)"
+        return described(self, [f"({name}): {each!r}" for name, each in own(self, Module).items()])
 
 
-def dotted(prefix: str, name: str) -> str:
-    return f"{prefix}.{name}" if prefix else name
-
-
-def check_kind(what: str, value: Any, kind: type) -> None:
-    if not isinstance(value, kind):
-        found = type(value).__name__
-        if isinstance(value, type):
-            found = f"the class {value.__name__} itself. Make one: {value.__name__}(...)"
-        elif isinstance(value, list) and kind is Module:
-            found = "a list. Unpack it, as in Sequential(*layers)"
-        elif callable(value) and kind is Module:
-            found = "a function. Use a layer, such as nn.ReLU() for relu"
-        raise TypeError(f"{what} must be a {kind.__name__}, not {found}.")
+def described(module: Module, children: list[str]) -> str:
+    settings = module.extra_repr().splitlines()
+    if len(settings) <= 1 and not children:
+        return f"{module._get_name()}({''.join(settings)})"
+    body = "\n".join(["", *settings, *children]).replace("\n", "\n  ")
+    return f"{module._get_name()}({body}\n)"

@@ -1,13 +1,25 @@
-"""Loading a state dict: everything is checked before anything is changed."""
+"""Filling a state dict and loading one, a module at a time, so that each can do it its own way."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..engine import InputError
 from ..tensors import Tensor
+from ..tensors.base import as_tensor
 from ..tensors.creation import tensor
+from .members import own, put
+from .parameter import Parameter
+
+if TYPE_CHECKING:
+    from .module import Module
+
+EXTRA = "_extra_state"
 
 
 class IncompatibleKeys(NamedTuple):
@@ -22,42 +34,128 @@ class IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
 
 
-def load_into(
-    targets: Mapping[str, Tensor], state: Mapping[str, Any], strict: bool, model: str
-) -> IncompatibleKeys:
+def saved_members(module: Module) -> dict[str, Tensor]:
+    members = own(module, Parameter) | own(module, Tensor)
+    return {name: x for name, x in members.items() if name not in module._tinygrad_roster.unsaved}
+
+
+def save_own(module: Module, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+    for name, member in saved_members(module).items():
+        destination[prefix + name] = member if keep_vars else member.detach()
+    if hasattr(type(module), "get_extra_state"):
+        destination[prefix + EXTRA] = module.get_extra_state()
+
+
+def load_own(
+    module: Module,
+    state_dict: dict[str, Any],
+    prefix: str,
+    local_metadata: dict[str, Any],
+    strict: bool,
+    missing_keys: list[str],
+    unexpected_keys: list[str],
+    error_msgs: list[str],
+) -> None:
+    members = saved_members(module)
+    for name, target in members.items():
+        if (key := prefix + name) not in state_dict:
+            # Many published weights are older than batch norm's counter.
+            if strict and (name != "num_batches_tracked" or "version" in local_metadata):
+                missing_keys.append(key)
+        elif not isinstance(value := state_dict[key], Tensor | np.ndarray):
+            error_msgs.append(f"{key} must be a tensor, not {type(value).__name__}.")
+        elif value.shape != target.shape:
+            error_msgs.append(
+                f"size mismatch for {key}: the saved shape is {tuple(value.shape)}, and the "
+                f"model's is {tuple(target.shape)}."
+            )
+        elif not local_metadata.get("assign_to_params_buffers"):
+            overwrite(target, value)
+        elif isinstance(target, Parameter):
+            value = value if isinstance(value, Parameter) else Parameter(value, False)
+            put(module, name, value.requires_grad_(target.requires_grad), Parameter)
+        else:
+            put(module, name, as_tensor(value), Tensor)
+    expected = {*members}
+    if hasattr(type(module), "set_extra_state"):
+        expected.add(EXTRA)
+        if prefix + EXTRA in state_dict:
+            module.set_extra_state(state_dict[prefix + EXTRA])
+        elif strict:
+            missing_keys.append(prefix + EXTRA)
+    for key in state_dict:
+        name, dot, _ = key.removeprefix(prefix).partition(".")
+        if strict and key.startswith(prefix) and name not in (module._modules if dot else expected):
+            unexpected_keys.append(key)
+
+
+def overwrite(target: Tensor, value: Any) -> None:
+    value = tensor(value, dtype=target.dtype)
+    if target.detach().numpy().flags.writeable:
+        target.detach().copy_(value)
+    else:  # a buffer made by expand()
+        target.data = value
+
+
+def copied(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.detach().clone()
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def load(model: Module, state: Mapping[str, Any], strict: bool, assign: bool) -> IncompatibleKeys:
     if not isinstance(state, Mapping):
         raise TypeError(
             f"load_state_dict needs a dict of tensors, not {type(state).__name__}. Pass "
             "other.state_dict(), or load(path)."
         )
-    unmatched = IncompatibleKeys(
-        [name for name in targets if name not in state],
-        [name for name in state if name not in targets],
-    )
-    problems = [
-        f"{kind} key(s) in state_dict: {', '.join(map(repr, names))}."
-        for kind, names in zip(("Missing", "Unexpected"), unmatched)
-        if names and strict
-    ]
-    values = {}
-    for name, target in targets.items():
-        if name not in state:
-            continue
-        if not isinstance(value := state[name], Tensor | np.ndarray):
-            problems.append(f"{name} must be a tensor, not {type(value).__name__}.")
-        elif value.shape != target.shape:
-            problems.append(
-                f"size mismatch for {name}: the saved shape is {tuple(value.shape)}, and the "
-                f"model's is {tuple(target.shape)}."
-            )
-        else:  # a copy, since the value may be another of the targets
-            values[target] = tensor(value, dtype=target.dtype)
-    if problems:
-        heading = f"Error(s) in loading state_dict for {model}, which was left as it was:"
-        raise InputError("\n\t".join([heading, *problems]))
-    for target, value in values.items():
-        if target._array.flags.writeable:
-            target.detach().copy_(value)
-        else:  # a buffer made by expand()
-            target.data = value
+    metadata, unmatched = getattr(state, "_metadata", {}), IncompatibleKeys([], [])
+    problems: list[str] = []
+
+    def visit(module: Module, entries: dict[str, Any], prefix: str) -> None:
+        about = {**metadata.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
+        module._load_from_state_dict(entries, prefix, about, True, *unmatched, problems)
+        shares: dict[str, dict[str, Any]] = {name: {} for name in module._modules}
+        for key, value in entries.items():
+            name, dot, _ = key.removeprefix(prefix).partition(".")
+            if dot and name in shares:
+                shares[name][key] = value
+        for name, share in shares.items():
+            visit(module._modules[name], share, f"{prefix}{name}.")
+
+    # Copies, since a value may be another of the model's own tensors.
+    entries = {str(key): value if assign else copied(value) for key, value in state.items()}
+    with undone_on_failure(model):
+        visit(model, entries, "")
+        problems[:0] = [
+            f"{kind} key(s) in state_dict: {', '.join(map(repr, names))}."
+            for kind, names in zip(("Missing", "Unexpected"), unmatched)
+            if names and strict
+        ]
+        if problems:
+            name = type(model).__name__
+            heading = f"Error(s) in loading state_dict for {name}, which was left as it was:"
+            raise InputError("\n\t".join([heading, *problems]))
     return unmatched
+
+
+@contextlib.contextmanager
+def undone_on_failure(model: Module) -> Iterator[None]:
+    """A subclass may load in any way, so we cannot check first. We put things back instead."""
+    modules = list(model.modules())
+    attributes = [
+        vars(each) | {"_tinygrad_roster": copy.deepcopy(each._tinygrad_roster)} for each in modules
+    ]
+    numbers = {x: copied(x) for each in modules for x in saved_members(each).values()}
+    try:
+        yield
+    except BaseException:
+        for module, before in zip(modules, attributes):
+            vars(module).clear()
+            vars(module).update(before)
+        for target, value in numbers.items():
+            if target.shape != value.shape:
+                target.data = value
+            elif not target.equal(value):
+                overwrite(target, value)
+        raise

@@ -1,0 +1,220 @@
+"""Hooks: functions that see, and may replace, what goes into and out of a module, both ways."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..engine import InputError, is_grad_enabled
+from ..tensors import Tensor
+from ..tensors.creation import zeros_like
+from ..tensors.gradients import RemovableHandle
+from ..tensors.pieces import cat
+
+Values = tuple[Any, ...]
+# These are PyTorch's names, since its users remove all hooks by emptying them.
+TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+
+
+@dataclass(eq=False)
+class Hook:
+    function: Callable[..., Any]
+    with_kwargs: bool = False
+    always_call: bool = False
+
+    def __call__(self, *args: Any) -> Any:
+        return self.function(*args)
+
+
+def new_table(module: Any) -> OrderedDict[int, Hook]:
+    vars(module)["_tinygrad_hooked"] = True  # until now, a call had no table to look at
+    return OrderedDict()
+
+
+class Hookable:
+    """The part of `Module` that keeps hooks. They run in order, or first with `prepend`."""
+
+    _tinygrad_hooked = False
+    _forward_pre_hooks, _forward_hooks = cached_property(new_table), cached_property(new_table)
+    _backward_pre_hooks, _backward_hooks = cached_property(new_table), cached_property(new_table)
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, inputs)` before `forward`. What it returns replaces the inputs.
+
+        With `with_kwargs` it is `hook(module, inputs, kwargs)`, and may return that pair.
+        """
+        return register(self._forward_pre_hooks, Hook(hook, with_kwargs), prepend)
+
+    def register_forward_hook(
+        self,
+        hook: Callable[..., Any],
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Call `hook(module, inputs, output)` after `forward`. What it returns replaces the output.
+
+        `with_kwargs` adds those after the inputs, and `always_call` calls it after an error too.
+        """
+        return register(self._forward_hooks, Hook(hook, with_kwargs, always_call), prepend)
+
+    def register_full_backward_pre_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, grad_output)` before the gradient goes back through the module.
+
+        What it returns replaces `grad_output`.
+        """
+        return register(self._backward_pre_hooks, Hook(hook), prepend)
+
+    def register_full_backward_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` once the gradient has gone through.
+
+        Each is a tuple, with a gradient or None for each positional input, or each output. What
+        the hook returns replaces `grad_input`.
+
+        >>> layer = nn.ReLU()
+        >>> handle = layer.register_full_backward_hook(lambda module, *grads: print(*grads))
+        >>> layer(tg.tensor([-1.0, 1.0], requires_grad=True)).sum().backward()
+        (tensor([0., 1.]),) (tensor([1., 1.]),)
+        """
+        return register(self._backward_hooks, Hook(hook), prepend)
+
+    register_backward_hook = register_full_backward_hook
+
+
+def register(table: OrderedDict[int, Any], hook: Hook, prepend: bool) -> RemovableHandle:
+    if not callable(hook.function):
+        raise TypeError(f"A hook must be a function, not {type(hook.function).__name__}.")
+    handle = RemovableHandle(table, hook)
+    if prepend:
+        table.move_to_end(next(reversed(table)), last=False)
+    return handle
+
+
+def call_with_hooks(module: Any, args: Values, kwargs: dict[str, Any]) -> Any:
+    output, watch, done = None, None, []
+
+    def after(hook: Hook) -> Any:
+        done.append(hook)
+        return hook(module, args, *[kwargs] * hook.with_kwargs, output)
+
+    try:
+        for hook in hooks(module, "_forward_pre_hooks"):
+            if (changed := hook(module, args, *[kwargs] * hook.with_kwargs)) is not None:
+                changed = changed if isinstance(changed, tuple) else (changed,)
+                args, kwargs = changed if hook.with_kwargs else (changed, kwargs)
+        if is_grad_enabled() and any(hooks(module, table) for table in TABLES[2:]):
+            watch = BackwardWatch(module)
+            args = watch.enter(args)
+        output = module.forward(*args, **kwargs)
+        for hook in hooks(module, "_forward_hooks"):
+            if (changed := after(hook)) is not None:
+                output = changed
+    except Exception:
+        for hook in hooks(module, "_forward_hooks"):
+            if hook.always_call and hook not in done:
+                after(hook)
+        raise
+    return watch.leave(output) if watch else output
+
+
+def hooks(module: Any, table: str) -> list[Hook]:
+    return list(vars(module).get(table, {}).values())  # a copy, as a hook may remove itself
+
+
+class BackwardWatch:
+    """One call of a module with backward hooks: its inputs and its outputs each pass a gate."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.before, self.after = (hooks(module, table) for table in TABLES[2:])
+        self.grad_output: Values | None = None
+
+    def enter(self, args: Values) -> Values:
+        gated = gate(args, self.at_inputs, zeros_if_unused=True)
+        self.count = len(args)
+        self.copies = [(x, copy, copy.grad_fn) for x, copy in zip(args, gated) if x is not copy]
+        self.inputs_have_gradients = bool(self.copies)
+        return gated
+
+    def leave(self, output: Any) -> Any:
+        while self.copies:
+            original, copy, made_by = self.copies.pop()
+            if copy.grad_fn != made_by:  # changed in place, which the caller may rely on
+                original.copy_(copy)
+        if isinstance(output, Tensor):
+            return gate((output,), self.at_outputs)[0]
+        if not isinstance(output, tuple):
+            raise InputError(
+                f"Backward hooks need a tensor or a tuple from {type(self.module).__name__}, not a "
+                f"{type(output).__name__}. Call register_hook on the tensors in it instead."
+            )
+        return getattr(output, "_make", tuple)(gate(output, self.at_outputs))
+
+    def at_outputs(self, grads: Values) -> Values:
+        for hook in self.before:
+            grads = replaced(grads, hook(self.module, grads))
+        self.grad_output = grads
+        unused = () if self.inputs_have_gradients else self.at_inputs((None,) * self.count)
+        if any(grad is not None for grad in unused):
+            raise InputError("A backward hook gave a gradient, but no input requires grad.")
+        return grads
+
+    def at_inputs(self, grads: Values) -> Values:
+        grad_output, self.grad_output = self.grad_output, None
+        if grad_output is not None:  # a second derivative comes here without passing the outputs
+            for hook in self.after:
+                grads = replaced(grads, hook(self.module, grads, grad_output))
+        return grads
+
+
+def replaced(grads: Values, result: Any) -> Values:
+    if result is None:
+        return grads
+    if not isinstance(result, tuple | list) or len(result) != len(grads):
+        raise InputError(f"A backward hook must return None or a tuple of {len(grads)} gradients.")
+    return tuple(result)
+
+
+def gate(values: Values, hook: Callable[[Values], Values], zeros_if_unused: bool = False) -> Values:
+    """Copies of the tracked values, whose gradients will go through a hook together.
+
+    They are laid end to end in one tensor and cut apart again, so that tensor's hook waits for all.
+    """
+    tensors = {place: x for place, x in enumerate(values) if isinstance(x, Tensor)}
+    tracked = {place: x for place, x in tensors.items() if x.requires_grad}
+    if not tracked:
+        return values
+    used: set[int] = set()
+
+    def cut(whole: Tensor) -> dict[int, Tensor]:
+        pieces = zip(whole.split([x.numel() for x in tracked.values()]), tracked.items())
+        return {place: piece.reshape(x.shape).to(x.dtype).clone() for piece, (place, x) in pieces}
+
+    def on_gradient(whole: Tensor) -> Tensor:
+        zeros = {place: zeros_like(x) for place, x in tensors.items()}
+        given = {place: grad for place, grad in cut(whole).items() if place in used}
+        used.clear()
+        grads = hook(
+            tuple(map((zeros | given if zeros_if_unused else given).get, range(len(values))))
+        )
+        grads = tuple(zeros[place] if grads[place] is None else grads[place] for place in tracked)
+        for grad, x in zip(grads, tracked.values()):
+            if grad.shape != x.shape:
+                shapes = f"{tuple(x.shape)} into {tuple(grad.shape)}"
+                raise InputError(f"A backward hook turned a gradient of shape {shapes}.")
+        return cat([grad.flatten() for grad in grads])
+
+    joined = cat([x.flatten() for x in tracked.values()]).clone()
+    joined.register_hook(on_gradient)
+    copies = cut(joined)
+    for place, copy in copies.items():
+        copy.register_hook(lambda _, place=place: used.add(place))  # type: ignore[misc]
+    return tuple(copies.get(place, x) for place, x in enumerate(values))
