@@ -3,6 +3,8 @@ import math
 import os
 import pickle
 import stat
+import subprocess
+import sys
 from collections import Counter, OrderedDict, defaultdict
 from pathlib import Path
 
@@ -29,7 +31,7 @@ def round_trip(value):
 
 
 def one_of_each_kind():
-    """What checkpoint_version_1.safetensors holds. That file is never written again."""
+    """What each checkpoint_version_*.safetensors holds. Those files are never written again."""
     weight = nn.Parameter(tg.tensor([[1.0, 2.0], [3.0, 4.0]]))
     return {
         "model": OrderedDict(weight=weight, again=weight, tied=weight.detach()),
@@ -46,8 +48,9 @@ def one_of_each_kind():
     [
         lambda: round_trip(one_of_each_kind()),
         lambda: tg.load(Path(__file__).with_name("checkpoint_version_1.safetensors")),
+        lambda: tg.load(Path(__file__).with_name("checkpoint_version_2.safetensors"))[0],
     ],
-    ids=["this release", "format version 1"],
+    ids=["this release", "format version 1", "format version 2"],
 )
 def test_every_kind_of_value_comes_back(read):
     loaded = read()
@@ -211,9 +214,108 @@ def test_a_pickle_is_refused_unopened(tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "structure", "message"),
-    [("2", "1", "version 2.*Upgrade"), ("1", '["eval","1"]', "damaged"), ("1", "[", "damaged")],
+    [("3", "1", "version 3.*Upgrade"), ("1", '["eval","1"]', "damaged"), ("1", "[", "damaged")],
 )
 def test_a_description_that_we_cannot_read(version, structure, message):
     metadata = {"tinygrad_edu.version": version, "tinygrad_edu.structure": structure}
     with pytest.raises(tg.InputError, match=message):
         tg.load(io.BytesIO(safetensors.numpy.save({}, metadata)))
+
+
+def test_a_state_dict_keeps_its_modules_versions():
+    _, state = tg.load(Path(__file__).with_name("checkpoint_version_2.safetensors"))
+    assert state._metadata == {"": {"version": 1}, "0": {"version": 1}}
+
+
+def test_no_flipped_bit_gives_other_contents():
+    value = {"epoch": 3, "w": tg.tensor([1.5, 2.5]), "n": tg.tensor([[7]], dtype=tg.int32)}
+    data, messages = saved(value), set()
+    for bit in range(8 * len(data)):
+        damaged = bytearray(data)
+        damaged[bit // 8] ^= 1 << bit % 8
+        try:
+            loaded = tg.load(io.BytesIO(damaged))
+        except tg.InputError as error:
+            messages.add(str(error))
+        else:
+            assert repr(loaded) == repr(value), data[bit // 8 - 10 : bit // 8 + 10]
+    assert all("damaged" in message or "format version" in message for message in messages)
+
+
+@pytest.mark.parametrize("change", [{"b": [2]}, {"c": [3]}, {"a": [[1]]}, {}])
+def test_entries_changed_by_another_tool_are_refused_but_can_be_read(tmp_path, change):
+    path, tied = tmp_path / "w.safetensors", tg.ones(1)
+    tg.save({"a": tied, "b": tied}, path)
+    with safetensors.safe_open(path, "numpy") as file:
+        metadata = file.metadata() | {"tool": "another"}
+    entries = {"a": [1], "b": [1]} | change
+    safetensors.numpy.save_file({key: np.float32(x) for key, x in entries.items()}, path, metadata)
+    if change:
+        with pytest.raises(tg.InputError, match=r"not as it was saved.*raw=True"):
+            tg.load(path)
+    assert {key: x.tolist() for key, x in tg.load(path, raw=bool(change)).items()} == entries
+
+
+def test_bfloat16_loads_as_float32():
+    header = b'{"w":{"dtype":"BF16","shape":[],"data_offsets":[0,2]}}'
+    w = tg.load(io.BytesIO(len(header).to_bytes(8, "little") + header + b"\xc0\x3f"))["w"]
+    assert (w.tolist(), w.dtype) == (1.5, tg.float32)
+
+
+class Unbuffered(io.RawIOBase):
+    def __init__(self, room, when_full=0):
+        self.data, self.room, self.when_full = b"", room, when_full
+
+    def write(self, data):
+        taken = bytes(data[: min(100, self.room - len(self.data))])
+        self.data += taken
+        return len(taken) or self.when_full
+
+
+def test_a_file_that_takes_a_part_at_a_time_gets_it_all():
+    tg.save(tg.ones(1000), file := Unbuffered(10_000))
+    assert tg.load(io.BytesIO(file.data)).sum() == 1000
+
+
+@pytest.mark.parametrize("when_full", [0, None])
+def test_a_short_write_is_an_error(when_full):
+    with pytest.raises(OSError, match="took only 250 of"):
+        tg.save(tg.ones(1000), Unbuffered(250, when_full))
+
+
+def test_the_next_save_clears_the_draft_of_a_killed_one(tmp_path):
+    dies = "import os, sys, tinygrad_edu as tg; os.fsync = os._exit; tg.save(1, sys.argv[1])"
+    subprocess.run([sys.executable, "-c", dies, tmp_path / "a"], cwd=Path(tg.__file__).parents[1])
+    assert len(os.listdir(tmp_path)) == 1
+    (tmp_path / ".checkpoint-notes.tmp").touch()
+    tg.save(2, tmp_path / "b")
+    assert sorted(os.listdir(tmp_path)) == [".checkpoint-notes.tmp", "b"]
+
+
+@pytest.mark.parametrize(("moment", "drafts_left"), [("fsync", 1), ("replace", 0)])
+def test_a_save_under_way_is_not_harmed_by_another(tmp_path, monkeypatch, moment, drafts_left):
+    def interrupt(*args):
+        monkeypatch.undo()
+        tg.save(2, tmp_path / "b")
+        assert len(os.listdir(tmp_path)) == 1 + drafts_left
+        getattr(os, moment)(*args)
+
+    monkeypatch.setattr(os, moment, interrupt)
+    tg.save(1, tmp_path / "a")
+    assert {path.name: tg.load(path) for path in tmp_path.iterdir()} == {"a": 1, "b": 2}
+
+
+def test_each_wrong_file_gets_its_own_fix(tmp_path):
+    tg.save(1, unwound := io.BytesIO())
+    np.save(tmp_path / "a.npy", [1])
+    np.savez(tmp_path / "a.npz", [1])
+    (tmp_path / "empty").touch()
+    for file, message in [
+        (unwound, r"seek\(0\)"),
+        (io.StringIO("text"), '"rb"'),
+        (tmp_path / "a.npy", r"numpy\.load"),
+        (tmp_path / "a.npz", r"numpy\.load"),
+        (tmp_path / "empty", r"use an earlier one\.$"),
+    ]:
+        with pytest.raises((TypeError, tg.InputError), match=message):
+            tg.load(file)

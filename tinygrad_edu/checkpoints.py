@@ -4,9 +4,10 @@ The tensors are the file's entries. Whatever is around them is described by one 
 file's metadata. docs/guides/checkpoints.md gives the format, which later releases must still open.
 """
 
+import contextlib
 import math
 import os
-import stat
+import zlib
 from collections import Counter, OrderedDict
 from typing import IO, Any
 
@@ -17,10 +18,12 @@ from .engine import InputError, wrap
 from .nn.parameter import Parameter
 from .tensors import Tensor, dtypes
 from .tensors.base import new
+from .utils.files import write_all, write_atomically
 
 File = str | os.PathLike[str] | IO[bytes]
 
-VERSION = 1
+VERSION = 2
+OURS = "tinygrad_edu."  # what our keys in the metadata begin with
 LARGEST_HEADER = 100_000_000  # safetensors opens no file with a longer one
 # A subclass is saved as the first of these that it is an instance of.
 MAPPINGS = {"OrderedDict": OrderedDict, "Counter": Counter, "dict": dict}
@@ -32,12 +35,23 @@ FROM_TEXT = {
     "dtype": dtypes.dtype_of,
     "device": dtypes.device,
 }
+# NumPy's code for each kind of entry. It has no bfloat16, which is the upper half of a float32.
+CODES = {"F64": "f8", "F32": "f4", "F16": "f2", "BF16": "u2", "BOOL": "?"}
+CODES |= {f"{sign}{8 * size}": f"{sign.lower()}{size}" for sign in "IU" for size in (1, 2, 4, 8)}
 
 
-def save(obj: Any, f: File) -> None:
+def save(
+    obj: Any,
+    f: File,
+    pickle_module: Any = None,
+    pickle_protocol: int = 2,
+    _use_new_zipfile_serialization: bool = True,
+    _disable_byteorder_record: bool = False,
+) -> None:
     """Save a tensor, a state dict, or lists and dicts of those with numbers and text.
 
-    If saving to a path fails, the file that was there is left whole.
+    If saving to a path fails, the file that was there is left whole. The other arguments choose
+    among PyTorch's kinds of pickle, and change nothing here.
 
     >>> import io
     >>> file = io.BytesIO()
@@ -56,56 +70,91 @@ def save(obj: Any, f: File) -> None:
         structure = json.dumps(packer.pack(obj, ()), separators=(",", ":"))
     except RecursionError:
         raise InputError("Cannot save a list or dict that contains itself.") from None
-    metadata = {"tinygrad_edu.version": str(VERSION), "tinygrad_edu.structure": structure}
-    data = safetensors.numpy.save(packer.arrays, metadata | {"format": "pt"})
+    ours = {"version": str(VERSION), "structure": structure}
+    ours["checksum"] = checksum(structure, packer.arrays)
+    metadata = {OURS + key: text for key, text in ours.items()} | {"format": "pt"}
+    data = safetensors.numpy.save(packer.arrays, metadata)
     if header_length(data) > LARGEST_HEADER:
         raise InputError("Cannot save over 100 MB of Python values. Put long lists in tensors.")
     if isinstance(f, str | os.PathLike):
         write_atomically(f, data)
     else:
-        f.write(data)
+        write_all(f, data)
 
 
 def load(
-    f: File, map_location: Any = None, *, weights_only: bool | None = None, mmap: bool | None = None
+    f: File,
+    map_location: Any = None,
+    pickle_module: Any = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    raw: bool = False,
 ) -> Any:
     """What `save` saved, or a dict of the tensors in any other safetensors file.
 
-    It never runs code, whatever `weights_only` says, and always reads into the CPU's memory.
+    A checkpoint that has changed since it was saved is refused. `raw=True` gives its entries as
+    they are now, in a flat dict. Loading never runs code, whatever `weights_only` says.
     """
     if isinstance(map_location, str | dtypes.device):
         dtypes.check_device(map_location)
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as file:
-            return load(file)
+            return load(file, raw=raw)
     import json
 
-    import safetensors.numpy
+    import safetensors
 
+    if not isinstance(f.read(0), bytes):
+        raise TypeError('A checkpoint is not text. Pass its path, or open it with "rb".')
+    start = f.tell() if hasattr(f, "seekable") and f.seekable() else 0
     data, name = f.read(), getattr(f, "name", "The file")
     try:
-        arrays = safetensors.numpy.load(data)
-    except KeyError as error:  # NumPy has no bfloat16 or float8
-        raise InputError(f"{name} holds {error} numbers. Save them after .float().") from None
+        entries = safetensors.deserialize(data)  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
-        raise InputError(f"{name} {what_is_wrong(data, error)}") from None
+        raise InputError(f"{name} {what_is_wrong(data, start, error)}") from None
+    arrays = {key: array_of(entry, name) for key, entry in entries}
     metadata = json.loads(data[8 : 8 + header_length(data)]).get("__metadata__") or {}
-    version = metadata.get("tinygrad_edu.version")
-    if version is None:
+    ours = {key.removeprefix(OURS): text for key, text in metadata.items() if key.startswith(OURS)}
+    if raw or not ours:
         return {key: own(arrays[key]) for key in sorted(arrays)}
-    if version != str(VERSION):
+    version, structure = ours.get("version", ""), ours.get("structure", "")
+    if version.isdecimal() and float(version) > VERSION:
         raise InputError(
             f"{name} has format version {version}, which is newer than this release's {VERSION}. "
             "Upgrade tinygrad_edu to open it."
         )
-    try:
-        return unpack(json.loads(metadata["tinygrad_edu.structure"]), arrays, {})
-    except (LookupError, TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"{name} is damaged ({error!r}). Use an earlier checkpoint.") from None
+    # Version 1 has no checksum.
+    if (version, ours.get("checksum")) in (("1", None), ("2", checksum(structure, arrays))):
+        with contextlib.suppress(LookupError, TypeError, ValueError, RecursionError):
+            return unpack(json.loads(structure), arrays, {})
+    raise InputError(
+        f"{name} is not as it was saved: it is damaged, or another tool has changed it. Use "
+        "another copy, or read its entries as they are now with load(path, raw=True)."
+    )
+
+
+def checksum(structure: str, arrays: dict[str, NDArray[Any]]) -> str:
+    """It covers the contents and not the bytes, since another tool may lay them out anew."""
+    total = zlib.crc32(structure.encode())
+    for name, array in sorted(arrays.items()):
+        total = zlib.crc32(f"{name}|{array.dtype.name}|{list(array.shape)}".encode(), total)
+        total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
+    return f"{total:08x}"
+
+
+def array_of(entry: dict[str, Any], file: str) -> NDArray[Any]:
+    if (kind := entry["dtype"]) not in CODES:
+        advice = "their real and imaginary parts" if kind.startswith("C") else "them after .float()"
+        raise InputError(f"{file} holds {kind} numbers, which tinygrad_edu lacks. Save {advice}.")
+    array = np.frombuffer(entry["data"], "<" + CODES[kind])
+    if kind == "BF16":
+        array = (array.astype(np.uint32) << 16).view(np.float32)
+    return array.reshape(entry["shape"])
 
 
 def own(array: NDArray[Any]) -> Tensor:
-    dtypes.dtype_of(array.dtype)  # refuses complex numbers
+    dtypes.dtype_of(array.dtype)  # refuses those that no tensor has
     return new(array)
 
 
@@ -113,16 +162,20 @@ def header_length(data: bytes) -> int:
     return int.from_bytes(data[:8], "little")
 
 
-def what_is_wrong(data: bytes, error: Exception) -> str:
+def what_is_wrong(data: bytes, start: int, error: Exception) -> str:
+    if start:
+        return f"was read from byte {start}, where no checkpoint begins. First call its seek(0)."
+    if data.startswith(b"\x93NUMPY") or (data.startswith(b"PK") and b".npy" in data[:300]):
+        return "is one of NumPy's files. Open it with numpy.load."
     if data[8:9] != b"{" and data.startswith((b"PK\x03\x04", b"\x80")):
         return (
             "is a pickle or a zip archive, such as PyTorch's torch.save writes. Opening one can "
-            "run code, so tinygrad_edu does not. Convert it where PyTorch is installed: "
-            'safetensors.torch.save_file(torch.load(path), "weights.safetensors").'
+            "run code, so tinygrad_edu does not. Where PyTorch is installed, load it, take out the "
+            'state dict, and call safetensors.torch.save_file(state_dict, "weights.safetensors").'
         )
     return (
         f"is truncated, damaged or not a checkpoint ({error}). Copy or save it again, or use an "
-        "earlier one. To read from an open file, first seek(0)."
+        "earlier one."
     )
 
 
@@ -153,7 +206,10 @@ class Packer:
             return ["device", str(value)]
         if kind := kind_of(value, MAPPINGS):
             pairs = value.items()
-            return [kind, *([self.pack(x, (*path, key)) for x in (key, v)] for key, v in pairs)]
+            packed = [kind, *([self.pack(x, (*path, key)) for x in (key, v)] for key, v in pairs)]
+            if kind == "OrderedDict" and "_metadata" in vars(value):  # its modules' versions
+                return ["state", packed, self.pack(value._metadata, (*path, "_metadata"))]
+            return packed
         if kind := kind_of(value, COLLECTIONS):
             return [kind, *(self.pack(item, (*path, index)) for index, item in enumerate(value))]
         what = f"the {type(value).__name__}" + (f" at {list(path)}" if path else "")
@@ -164,7 +220,7 @@ class Packer:
             )
         raise TypeError(
             f"Cannot save {what}. A checkpoint holds tensors, arrays, numbers and text, in lists, "
-            "tuples and dicts. Convert it to those, as with str(x) or vars(x)."
+            "tuples and dicts. Convert it to those first."
         )
 
     def pack_tensor(self, tensor: Tensor, path: tuple[Any, ...]) -> list[Any]:
@@ -197,6 +253,10 @@ def unpack(description: Any, arrays: dict[str, Any], tensors: dict[str, Tensor])
     if kind in MAPPINGS:
         pairs = [[unpack(each, arrays, tensors) for each in pair] for pair in parts]
         return MAPPINGS[kind](dict(pairs))
+    if kind == "state":
+        state, metadata = (unpack(part, arrays, tensors) for part in parts)
+        vars(state)["_metadata"] = metadata
+        return state
     if kind in COLLECTIONS:
         return COLLECTIONS[kind]([unpack(part, arrays, tensors) for part in parts])
     if kind in TENSORS:
@@ -210,29 +270,3 @@ def unpack(description: Any, arrays: dict[str, Any], tensors: dict[str, Tensor])
     if kind in ("ndarray", "scalar"):
         return arrays[text] if kind == "ndarray" else arrays[text][()]
     return FROM_TEXT[kind](text)
-
-
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """Write a new file beside the old one, and let it take that one's name once it is whole."""
-    if os.path.exists(path) and not (os.path.isfile(path) and os.access(path, os.W_OK)):
-        with open(path, "wb") as file:  # a pipe takes it; a folder or a read-only file refuses
-            file.write(data)
-        return
-    target = os.path.realpath(path)  # a symbolic link goes on pointing at the checkpoint
-    folder = os.path.dirname(target)
-    if not os.path.isdir(folder):
-        raise FileNotFoundError(f"Cannot save {path}: the folder {folder} does not exist.")
-    draft = os.path.join(folder, f".checkpoint-{os.urandom(8).hex()}.tmp")
-    replacing = os.path.exists(target)
-    mode = stat.S_IMODE(os.stat(target).st_mode) if replacing else 0o666
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if replacing:
-            os.chmod(draft, mode)  # with the bits that the umask took away
-        os.replace(draft, target)
-    finally:
-        if os.path.exists(draft):
-            os.remove(draft)

@@ -46,8 +46,17 @@ def test_pytorchs_own_files_get_the_way_forward(tmp_path, zipped):
         tg.load(tmp_path / "w.pt")
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float8_e4m3fn])
-def test_dtypes_that_we_lack(tmp_path, dtype):
+def test_every_bfloat16_number_loads_as_its_float32(tmp_path):
+    every = torch.arange(-(2**15), 2**15).to(torch.int16).view(torch.bfloat16)
+    safetensors.torch.save_file({"w": every}, tmp_path / "w")
+    loaded = tg.load(tmp_path / "w")["w"].numpy()
+    np.testing.assert_array_equal(loaded, every.float().numpy(), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "message"), [(torch.float8_e4m3fn, r"float\(\)"), (torch.complex64, "imaginary")]
+)
+def test_dtypes_that_we_lack(tmp_path, dtype, message):
     safetensors.torch.save_file({"w": torch.ones(1).to(dtype)}, tmp_path / "w")
-    with pytest.raises(tg.InputError, match=r"float\(\)"):
+    with pytest.raises(tg.InputError, match=message):
         tg.load(tmp_path / "w")
