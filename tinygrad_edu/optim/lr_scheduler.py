@@ -3,31 +3,59 @@
 Most of them scale the present rate, rather than the first one, so that several can be combined.
 """
 
+import bisect
 import copy
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from ..engine import InputError
 from .optimizer import Optimizer
+from .progress import Mark, Settings, progress_of, scheduled_settings
 
 
 class LRScheduler:
-    """The base class. A subclass writes `get_lr`, from `last_epoch` and `base_lrs`."""
+    """The base class. A subclass writes `get_lr`, from `last_epoch` and `base_lrs`.
+
+    To resume without a `state_dict`, load the optimizer's, and then build the schedule with the
+    last epoch that was finished, counted from 0, as `last_epoch`.
+    """
+
+    _last_lr: list[float]
+    _tinygrad_mark: Mark | None = None
+    # A schedule that scales the present rate also gives, by this, its rates when it runs alone.
+    _get_closed_form_lr: Callable[[], list[float]]
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
-        if not isinstance(optimizer, Optimizer):
-            raise TypeError(f"A schedule needs an optimizer, not a {type(optimizer).__name__}.")
-        self.optimizer, self.last_epoch, self._step_count = optimizer, last_epoch, 0
-        for group in optimizer.param_groups:
+        for group in groups_of(optimizer):
             if last_epoch != -1 and "initial_lr" not in group:
-                raise KeyError("To resume at last_epoch, first load the optimizer's state_dict.")
+                raise KeyError(
+                    "To resume at last_epoch, first load the state_dict of an optimizer that had "
+                    "a schedule, or set each group's 'initial_lr'."
+                )
             group.setdefault("initial_lr", copy.deepcopy(group["lr"]))
-        self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
-        self._found = self._rates()
+        self.optimizer, self._step_count = optimizer, 0
+        self.last_epoch: Any = last_epoch
+        progress, name = progress_of(optimizer), type(self).__name__
+        self.base_lrs = list(map(progress.base_rate, optimizer.param_groups))
+        found, rates = scheduled_settings(optimizer), scaled(self)
+        reached = progress.reached(name, last_epoch)
+        if reached is None and last_epoch != -1 and hasattr(self, "_get_closed_form_lr"):
+            # The optimizer has no record of this schedule, so only its rates can tell.
+            finished = self._get_closed_form_lr()
+            set_rates(self, finished)
+            if rates != self.base_lrs and not np.allclose(rates, finished, rtol=1e-9, atol=0):
+                reached = last_epoch + 1
         self.step()
+        if reached == last_epoch + 1:  # that step was taken before the optimizer was saved
+            set_rates(self, rates)
+        self._tinygrad_mark = Mark(name, self.last_epoch, found)
+        progress.marks.append(self._tinygrad_mark)
 
     def get_lr(self) -> list[float]:
         """Each group's rate for the epoch `last_epoch`, which is about to begin."""
@@ -37,41 +65,71 @@ class LRScheduler:
         """Each group's rate, as this schedule last set it."""
         return self._last_lr
 
-    def step(self, epoch: int | None = None) -> None:
+    def step(self, epoch: float | None = None) -> None:
         """Go on to the next epoch, or to the one given."""
-        if epoch is None:
-            epoch = self.last_epoch + 1
-        elif isinstance(epoch, int | np.integer) and epoch >= 0:
-            self.last_epoch = -1  # go there from the start
-            self._set_rates(self.base_lrs)
-        else:
-            raise InputError(f"{epoch} is not an epoch. Only ReduceLROnPlateau takes a loss.")
+        if epoch is not None and not is_epoch(self, epoch):
+            raise InputError(
+                f"{type(self).__name__} cannot go from epoch {self.last_epoch} to {epoch}. Call "
+                "step() to go to the next. Only ReduceLROnPlateau takes a loss."
+            )
         self._step_count += 1
-        while self.last_epoch < epoch:
-            self.last_epoch += 1
-            self._set_rates(self.get_lr())
-
-    def _rates(self, factor: float = 1) -> list[float]:
-        return [group["lr"] * factor for group in self.optimizer.param_groups]
-
-    def _set_rates(self, rates: Sequence[float]) -> None:
-        self._last_lr = list(rates)
-        for group, rate in zip(self.optimizer.param_groups, rates):
-            group["lr"] = rate
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        jumps = epoch is not None and hasattr(self, "_get_closed_form_lr")
+        set_rates(self, self._get_closed_form_lr() if jumps else self.get_lr())
+        if self._tinygrad_mark:
+            self._tinygrad_mark.epoch = self.last_epoch
+            progress_of(self.optimizer).loaded = None
 
     def state_dict(self) -> dict[str, Any]:
-        """Where the schedule has got to. Functions are code, and are left out."""
-        left_out = ("optimizer", "lr_lambdas", "_found")
-        return {name: value for name, value in vars(self).items() if name not in left_out}
+        """Where the schedule has got to, and the optimizer's present rates."""
+        state = vars(self) | {"settings_now": scheduled_settings(self.optimizer)}
+        return {key: x for key, x in state.items() if key not in ("optimizer", "_tinygrad_mark")}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Resume. The rate itself is part of the optimizer's state, so load that too."""
-        if state_dict.get("_last_lr") == self._found and self._rates() == self._last_lr:
-            self._set_rates(self._found)  # the optimizer was loaded first, and __init__ reset it
-        vars(self).update(copy.deepcopy(state_dict))
+        """Resume. An optimizer that has not loaded its own state gets the rates that it had."""
+        if "last_epoch" not in state_dict:
+            raise InputError(f"This is not a schedule's state_dict(): it has {[*state_dict]}.")
+        state = copy.deepcopy(state_dict)
+        settings = state.pop("settings_now", [{"lr": rate} for rate in state.get("_last_lr", ())])
+        if (progress := progress_of(self.optimizer)).loaded is not None:
+            # The optimizer has loaded its own rates. Only undo what building schedules did since.
+            settings = next((mark.found for mark in progress.marks if mark.found), [])
+        restore(self.optimizer, settings)
+        vars(self).update(state)
+        if self._tinygrad_mark:
+            self._tinygrad_mark.epoch = self.last_epoch
 
 
 _LRScheduler = LRScheduler
+
+
+def groups_of(optimizer: Optimizer) -> list[dict[str, Any]]:
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(f"A schedule needs an optimizer, not a {type(optimizer).__name__}.")
+    return optimizer.param_groups
+
+
+def scaled(schedule: LRScheduler, factor: float = 1) -> list[float]:
+    return [group["lr"] * factor for group in schedule.optimizer.param_groups]
+
+
+def set_rates(schedule: LRScheduler, rates: Iterable[float]) -> None:
+    for group, rate in zip(schedule.optimizer.param_groups, rates):
+        group["lr"] = rate
+    schedule._last_lr = scaled(schedule)
+
+
+def restore(optimizer: Optimizer, settings: Settings) -> None:
+    for group, saved in zip(optimizer.param_groups, settings):
+        group.update(saved)
+
+
+def is_epoch(schedule: LRScheduler, epoch: Any) -> bool:
+    """A loss is often passed by mistake. It has a fraction, and unlike an epoch's, that falls."""
+    if not (isinstance(epoch, Real) and 0 <= float(epoch) < math.inf):
+        return False
+    counts_whole_epochs = isinstance(schedule, StepLR | MultiStepLR)
+    return epoch % 1 == 0 or (epoch >= schedule.last_epoch and not counts_whole_epochs)
 
 
 class StepLR(LRScheduler):
@@ -93,7 +151,10 @@ class StepLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
-        return self._rates(self.gamma if due else 1)
+        return scaled(self, self.gamma if due else 1)
+
+    def _get_closed_form_lr(self) -> list[float]:
+        return [base * self.gamma ** (self.last_epoch // self.step_size) for base in self.base_lrs]
 
 
 class MultiStepLR(LRScheduler):
@@ -111,7 +172,11 @@ class MultiStepLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         times = self.milestones.count(self.last_epoch)
-        return self._rates(self.gamma**times if times else 1)
+        return scaled(self, self.gamma**times if times else 1)
+
+    def _get_closed_form_lr(self) -> list[float]:
+        times = sum(each <= self.last_epoch for each in self.milestones)
+        return [base * self.gamma**times for base in self.base_lrs]
 
 
 class ExponentialLR(LRScheduler):
@@ -122,7 +187,34 @@ class ExponentialLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return self._rates(self.gamma if self.last_epoch and self._step_count > 1 else 1)
+        return scaled(self, self.gamma if self.last_epoch else 1)
+
+    def _get_closed_form_lr(self) -> list[float]:
+        return [base * self.gamma**self.last_epoch for base in self.base_lrs]
+
+
+class ConstantLR(LRScheduler):
+    """Scale the rate by `factor` for the first `total_iters` epochs."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        factor: float = 1 / 3,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        if not 0 < factor <= 1:
+            raise InputError(f"factor must be in (0, 1], not {factor}.")
+        self.factor, self.total_iters = factor, total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        changes = {0: self.factor, self.total_iters: 1 / self.factor} if self.total_iters else {}
+        return scaled(self, changes.get(self.last_epoch, 1))
+
+    def _get_closed_form_lr(self) -> list[float]:
+        factor = self.factor if self.last_epoch < self.total_iters else 1
+        return [base * factor for base in self.base_lrs]
 
 
 class LinearLR(LRScheduler):
@@ -143,12 +235,17 @@ class LinearLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         if self.last_epoch == 0:
-            return self._rates(self.start_factor)
-        if self._step_count == 1 or self.last_epoch > self.total_iters:
-            return self._rates()
+            return scaled(self, self.start_factor)
+        if self.last_epoch > self.total_iters:
+            return scaled(self)
         rise = self.end_factor - self.start_factor
         before = self.total_iters * self.start_factor + (self.last_epoch - 1) * rise
-        return self._rates(1 + rise / before)
+        return scaled(self, 1 + rise / before)
+
+    def _get_closed_form_lr(self) -> list[float]:
+        done = min(self.last_epoch / self.total_iters, 1) if self.last_epoch else 0
+        factor = self.start_factor + (self.end_factor - self.start_factor) * done
+        return [base * factor for base in self.base_lrs]
 
 
 class CosineAnnealingLR(LRScheduler):
@@ -161,14 +258,18 @@ class CosineAnnealingLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        if self.last_epoch == 0 or self._step_count == 1:
-            return self._rates()
+        if self.last_epoch == 0:
+            return scaled(self)
         epoch, least = self.last_epoch, self.eta_min
         before, now = (1 + math.cos(math.pi * each / self.T_max) for each in (epoch - 1, epoch))
         if before == 0:  # at the bottom of the wave there is nothing left to scale
-            rise, pairs = 1 - math.cos(math.pi / self.T_max), zip(self._rates(), self.base_lrs)
+            rise, pairs = 1 - math.cos(math.pi / self.T_max), zip(scaled(self), self.base_lrs)
             return [rate + (base - least) * rise / 2 for rate, base in pairs]
-        return [now / before * (rate - least) + least for rate in self._rates()]
+        return [now / before * (rate - least) + least for rate in scaled(self)]
+
+    def _get_closed_form_lr(self) -> list[float]:
+        height = (1 + math.cos(math.pi * self.last_epoch / self.T_max)) / 2
+        return [self.eta_min + (base - self.eta_min) * height for base in self.base_lrs]
 
 
 class LambdaLR(LRScheduler):
@@ -186,6 +287,163 @@ class LambdaLR(LRScheduler):
     def get_lr(self) -> list[float]:
         pairs = zip(self.base_lrs, self.lr_lambdas)
         return [base * function(self.last_epoch) for base, function in pairs]
+
+    def state_dict(self) -> dict[str, Any]:
+        """Functions are code, and are left out. The attributes of a callable object are saved."""
+        attributes = [
+            None if isinstance(x, FunctionType | MethodType) else dict(getattr(x, "__dict__", {}))
+            for x in self.lr_lambdas
+        ]
+        return super().state_dict() | {"lr_lambdas": attributes}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict({key: x for key, x in state_dict.items() if key != "lr_lambdas"})
+        for function, attributes in zip(self.lr_lambdas, state_dict.get("lr_lambdas", ())):
+            if attributes:
+                vars(function).update(copy.deepcopy(attributes))
+
+
+class OneCycleLR(LRScheduler):
+    """Raise the rate to `max_lr` and lower it again, while the momentum does the opposite.
+
+    Step it after each batch. The rate starts at max_lr / div_factor, peaks after `pct_start` of the
+    steps, and ends at its start / final_div_factor. `three_phase` returns to the start on the way.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        max_lr: float | Sequence[float],
+        total_steps: int | None = None,
+        epochs: int | None = None,
+        steps_per_epoch: int | None = None,
+        pct_start: float = 0.3,
+        anneal_strategy: str = "cos",
+        cycle_momentum: bool = True,
+        base_momentum: float | Sequence[float] = 0.85,
+        max_momentum: float | Sequence[float] = 0.95,
+        div_factor: float = 25.0,
+        final_div_factor: float = 1e4,
+        three_phase: bool = False,
+        last_epoch: int = -1,
+    ) -> None:
+        total = (epochs or 0) * (steps_per_epoch or 0) if total_steps is None else total_steps
+        if total <= 0 or total % 1:
+            raise InputError("Give a whole total_steps above 0, or epochs and steps_per_epoch.")
+        if anneal_strategy not in ("cos", "linear") or not 0 <= pct_start <= 1:
+            raise InputError("Give anneal_strategy 'cos' or 'linear', and pct_start from 0 to 1.")
+        if cycle_momentum and not {"momentum", "betas"} & groups_of(optimizer)[0].keys():
+            raise InputError("This optimizer has no momentum, so give cycle_momentum=False.")
+        given = (for_each_group(optimizer, x) for x in (max_lr, base_momentum, max_momentum))
+        for group, peak, low, high in zip(optimizer.param_groups, *given):
+            if "initial_lr" in group and "max_lr" not in group:
+                group["initial_lr_before_cycle"] = group["initial_lr"]
+            if last_epoch == -1 or "max_lr" not in group:
+                first = peak / div_factor
+                group |= {"initial_lr": first, "max_lr": peak, "min_lr": first / final_div_factor}
+                group |= {"max_momentum": high, "base_momentum": low} if cycle_momentum else {}
+        progress_of(optimizer).cycle_built = True
+        self.total_steps, self.anneal_strategy = total, anneal_strategy
+        self.cycle_momentum, top = cycle_momentum, pct_start * total
+        self.corners = [  # a step, and the keys of the rate and the momentum there
+            (0, "initial_lr", "max_momentum"),
+            (top - 1, "max_lr", "base_momentum"),
+            *[(2 * top - 2, "initial_lr", "max_momentum")] * three_phase,
+            (total - 1, "min_lr", "max_momentum"),
+        ]
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        if (step := self.last_epoch) > self.total_steps:
+            raise InputError(f"OneCycleLR was made for {self.total_steps} steps, not for {step}.")
+        phases = list(itertools.pairwise(self.corners))
+        start, end = next((phase for phase in phases if step <= phase[1][0]), phases[-1])
+        done = (step - start[0]) / (end[0] - start[0]) if end[0] != start[0] else 1
+
+        def between(first: float, last: float) -> float:
+            if self.anneal_strategy == "linear":
+                return first + (last - first) * done
+            return last + (first - last) / 2 * (1 + math.cos(math.pi * done))
+
+        for group in self.optimizer.param_groups if self.cycle_momentum else ():
+            momentum = between(group[start[2]], group[end[2]])
+            if "betas" in group:
+                group["betas"] = (momentum, *group["betas"][1:])
+            else:
+                group["momentum"] = momentum
+        return [between(group[start[1]], group[end[1]]) for group in self.optimizer.param_groups]
+
+
+class SequentialLR(LRScheduler):
+    """Follow one schedule after another. Each starts afresh, from its epoch 0, at its milestone.
+
+    >>> from tinygrad_edu.optim.lr_scheduler import ExponentialLR, LinearLR, SequentialLR
+    >>> optimizer = tg.optim.SGD([tg.zeros(1)], lr=1.0)
+    >>> parts = [LinearLR(optimizer, 0.5, total_iters=2), ExponentialLR(optimizer, 0.5)]
+    >>> schedule = SequentialLR(optimizer, parts, milestones=[2])
+    >>> for epoch in range(5):
+    ...     print(schedule.get_last_lr(), end="")
+    ...     schedule.step()
+    [0.5][0.75][1.0][0.5][0.25]
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        schedulers: Sequence[LRScheduler],
+        milestones: Sequence[int],
+        last_epoch: int = -1,
+    ) -> None:
+        if len(milestones) != len(schedulers) - 1 or sorted(milestones) != list(milestones):
+            raise InputError("Give a milestone for each schedule after the first, in rising order.")
+        if any(
+            x.optimizer is not optimizer or isinstance(x, ReduceLROnPlateau) for x in schedulers
+        ):
+            raise InputError("Give schedules of this optimizer, other than ReduceLROnPlateau.")
+        self._schedulers, self._milestones = list(schedulers), list(milestones)
+        # Building the parts changed the rates. Undo that, and answer for them from now on.
+        progress, parts = progress_of(optimizer), [x._tinygrad_mark for x in schedulers]
+        if progress.loaded is None and (last_epoch == -1 or {*progress.marks} <= {*parts}):
+            restore(optimizer, [{"lr": group["initial_lr"]} for group in optimizer.param_groups])
+        else:
+            restore(
+                optimizer, next((x.found for x in progress.marks if x in parts and x.found), [])
+            )
+        progress.marks = [mark for mark in progress.marks if mark not in parts]
+        for part in schedulers:
+            part._tinygrad_mark = None
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        part, epoch = running_part(self)
+        part.last_epoch = epoch - 1
+        if epoch:
+            part.step()
+        else:
+            part.step(0)
+        return scaled(self)
+
+    def _get_closed_form_lr(self) -> list[float]:
+        part, epoch = running_part(self)
+        part.last_epoch = epoch
+        part.step(epoch)
+        return scaled(self)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"_schedulers": [x.state_dict() for x in self._schedulers]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if len(states := state_dict.get("_schedulers", ())) != len(self._schedulers):
+            raise InputError(f"This is not a state of {len(self._schedulers)} schedules in a row.")
+        for part, state in zip(self._schedulers, states):
+            part.load_state_dict(state)
+        super().load_state_dict({key: x for key, x in state_dict.items() if key != "_schedulers"})
+
+
+def running_part(schedule: SequentialLR) -> tuple[LRScheduler, float]:
+    """The schedule whose turn it is, and its own epoch."""
+    index = bisect.bisect_right(schedule._milestones, schedule.last_epoch)
+    return schedule._schedulers[index], schedule.last_epoch - [0, *schedule._milestones][index]
 
 
 class ReduceLROnPlateau(LRScheduler):
@@ -210,30 +468,35 @@ class ReduceLROnPlateau(LRScheduler):
         self.threshold, self.threshold_mode, self.eps = threshold, threshold_mode, eps
         self.best = math.inf if mode == "min" else -math.inf
         self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
-        self._found = self._last_lr = self._rates()
+        self._last_lr = scaled(self)
 
-    def step(self, metrics: Any) -> None:  # type: ignore[override]
+    def step(self, metrics: Any, epoch: int | None = None) -> None:  # type: ignore[override]
         """Note this epoch's loss or, in mode "max", its score."""
         value, sign = float(metrics), 1 if self.mode == "max" else -1
         margin = sign * self.threshold
-        goal = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
-        self.last_epoch += 1
+        goal = self.best + margin
+        if self.threshold_mode == "rel" and math.isfinite(self.best):
+            goal = self.best * (
+                1 + (margin if self.best > 0 else -margin)
+            )  # a loss can be negative
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self.num_bad_epochs += 1
+        progress_of(self.optimizer).loaded = None
         if sign * value > sign * goal:
             self.best, self.num_bad_epochs = value, 0
         if self.cooldown_counter:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
-        rates = self._rates()
+        rates = scaled(self)
         if self.num_bad_epochs > self.patience:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
             floors = self.min_lrs + self.min_lrs[-1:] * len(rates)  # groups may have been added
-            lower = map(max, self._rates(self.factor), floors)
+            lower = map(max, scaled(self, self.factor), floors)
             rates = [new if old - new > self.eps else old for old, new in zip(rates, lower)]
-        self._set_rates(rates)
+        set_rates(self, rates)
 
 
 def for_each_group(optimizer: Optimizer, setting: Any) -> list[Any]:
-    count = len(optimizer.param_groups)
+    count = len(groups_of(optimizer))
     settings = list(setting) if isinstance(setting, list | tuple) else [setting] * count
     if len(settings) != count:
         raise InputError(f"Give one value, or one for each of {count} groups, not {len(settings)}.")

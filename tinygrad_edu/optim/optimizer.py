@@ -2,11 +2,13 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from types import GeneratorType
 from typing import Any
 
 from ..engine import InputError
 from ..tensors import Tensor
+from .progress import progress_of
 
 Group = dict[str, Any]
 State = dict[str, Any]
@@ -51,6 +53,10 @@ class Optimizer:
         given = param_group["params"]
         if isinstance(given, set):
             raise TypeError("Give parameters as a list: a set's order differs from run to run.")
+        if isinstance(given, GeneratorType) and given.gi_frame is None:
+            raise InputError("This group's parameters() has been read before. Call it again.")
+        if isinstance(given, Iterator):  # the caller's dict may serve another optimizer
+            given = param_group["params"] = list(given)
         names: dict[Tensor, str | None] = {}  # a tensor that is listed twice still moves once
         for item in [given] if isinstance(given, Tensor) else given:
             name, parameter = item if isinstance(item, tuple) else (None, item)
@@ -62,7 +68,7 @@ class Optimizer:
             if (made_by := parameter._history()) and not made_by.owner:
                 raise InputError(
                     "An optimizer can't optimize a non-leaf Tensor, since it gets no .grad. "
-                    "Compute the starting value first, and call requires_grad_() on the result."
+                    "Start from value.detach().requires_grad_(), and compute the loss from that."
                 )
             names.setdefault(parameter, name)
         if not names.keys().isdisjoint(self._parameters()):
@@ -98,7 +104,8 @@ class Optimizer:
             for group in self.param_groups
         ]
         state = {position.get(key, key): copy.copy(value) for key, value in self.state.items()}
-        return {"state": state, "param_groups": groups}
+        epochs = progress_of(self).epochs()
+        return {"state": state, "param_groups": groups} | ({"schedules": epochs} if epochs else {})
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take a copy of a saved state and settings. Nothing changes if they do not fit."""
@@ -109,22 +116,37 @@ class Optimizer:
         ours, theirs = ([len(g["params"]) for g in each] for each in (self.param_groups, groups))
         if ours != theirs:
             raise InputError(f"The saved groups have {theirs} parameters, but these have {ours}.")
-        if missing := [key for key in self.defaults if key not in groups[0]]:
-            raise InputError(f"This is not a state of {type(self).__name__}: it lacks {missing}.")
         positions = [position for group in groups for position in group["params"]]
         for position, parameter in zip(positions, self._parameters()):
             if position in state:
                 state[parameter] = self._fitted(state.pop(position), parameter)
         for group, current in zip(groups, self.param_groups):
-            group["params"] = current["params"]
-        self.state, self.param_groups = defaultdict(dict, state), groups
+            # A switch may be newer than the saved state. And AdamW stays AdamW, whatever it loads.
+            kept = {key: x for key, x in current.items() if x is None or isinstance(x, bool)}
+            group |= {key: x for key, x in kept.items() if key not in group}
+            group |= {key: current[key] for key in ("params", "param_names") if key in current}
+            if current.get("decoupled_weight_decay"):
+                group["decoupled_weight_decay"] = True
+        before = dict(vars(self))
+        self.__setstate__({"state": defaultdict(dict, state), "param_groups": groups})
+        if missing := [key for key in before["defaults"] if key not in self.param_groups[0]]:
+            vars(self).update(before)
+            raise InputError(f"This is not a state of {type(self).__name__}: it lacks {missing}.")
+        progress_of(self).note_load(saved.get("schedules", []))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Loading ends here, so a subclass can fill in what an older state lacks."""
+        vars(self).update(state)
 
     def _fitted(self, state: State, parameter: Tensor) -> State:
         """A saved state in the dtype of the parameter that it now belongs to."""
-        for name, value in state.items():
-            if name != "step" and isinstance(value, Tensor) and value.is_floating_point():
-                state[name] = value.to(parameter.dtype)
-        return state
+
+        def cast(value: Any) -> Any:
+            if isinstance(value, Tensor) and value.is_floating_point():
+                return value.to(parameter.dtype)
+            return list(map(cast, value)) if type(value) is list else value
+
+        return {name: value if name == "step" else cast(value) for name, value in state.items()}
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
