@@ -149,6 +149,9 @@ def test_a_slice_keeps_its_class_and_settings_but_no_hooks():
         def forward(self, x):
             return self.scale * x + super().forward(x)
 
+        def __setstate__(self, state):
+            vars(self).update(state)
+
     whole = Residual(3)
     whole.register_forward_hook(lambda *_: 0)
     assert (whole[:2](tg.ones(1)).item(), len(whole), whole(tg.ones(1))) == (4, 3, 0)

@@ -1,6 +1,6 @@
 """Modules that hold other modules, or parameters, where `parameters()` can find them."""
 
-import copy
+import functools
 import itertools
 import operator
 from collections.abc import (
@@ -30,12 +30,13 @@ class Numbered(Module):
         return len(names(self))
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.__dict__.__getitem__, self._tinygrad_roster.names[self._tinygrad_kind][:])
+        return iter(own(self, self._tinygrad_kind).values())
 
     def __getitem__(self, position: int | slice) -> Any:
         if not isinstance(position, slice):
             return vars(self)[names(self)[position]]
-        part = copy.copy(self)  # of the same class, whatever its constructor takes
+        part = object.__new__(type(self))  # of the same class, whatever its constructor takes
+        Module.__setstate__(part, vars(self))
         for name in [*TABLES, "_tinygrad_hooked"]:
             vars(part).pop(name, None)
         items = list(own(self, self._tinygrad_kind).items())[position]
@@ -47,7 +48,7 @@ class Numbered(Module):
         setattr(self, names(self)[operator.index(position)], admitted(self, item))
 
     def __delitem__(self, position: int | slice) -> None:
-        items = list(own(self, self._tinygrad_kind).values())
+        items = list(Numbered.__iter__(self))
         del items[position]
         refill(self, enumerate(items))
 
@@ -71,7 +72,7 @@ class Numbered(Module):
 
     def insert(self, index: int, item: Any) -> Self:
         """Add an item before the one at `index`."""
-        items = list(own(self, self._tinygrad_kind).values())
+        items = list(Numbered.__iter__(self))
         items.insert(index, admitted(self, item))
         refill(self, enumerate(items))
         return self
@@ -126,8 +127,11 @@ class Sequential(Numbered):
                 add(self, each)
 
     def forward(self, input: Any) -> Any:
-        for layer in self:
-            input = layer(input)
+        if type(self).__iter__ is not Numbered.__iter__:
+            return functools.reduce(lambda x, layer: layer(x), self, input)
+        layers = self.__dict__  # the quickest loop, since this runs at every step
+        for name in self._tinygrad_roster.names[Module]:
+            input = layers[name](input)
         return input
 
 
