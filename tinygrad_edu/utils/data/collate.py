@@ -1,16 +1,19 @@
 """From a list of examples to one batch."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...engine import InputError
-from ...ops.numpy_functions import plain
 from ...tensors import Tensor
-from ...tensors.base import array_from, as_tensor, new
+from ...tensors.base import as_tensor
+from ...tensors.creation import tensor
 from ...tensors.pieces import stack
-from .dataset import Subset, TensorDataset
+from .dataset import Subset, TensorDataset, examples_at, reads_many
+
+STACKABLE = (Tensor, np.ndarray, np.generic, int, float, Mapping, Sequence)
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -23,64 +26,87 @@ def default_collate(batch: Sequence[Any]) -> Any:
     first = batch[0]
     if isinstance(first, str | bytes):
         return batch
-    if isinstance(first, Tensor | np.ndarray):
-        arrays = [plain(each) for each in batch]
-        if len(shapes := {getattr(array, "shape", ()) for array in arrays}) > 1:
-            raise InputError(unequal(f"shapes {sorted(shapes)}"))
-        if isinstance(first, Tensor) and any(as_tensor(each).requires_grad for each in batch):
-            return stack(list(batch))
-        same_dtype = len({getattr(array, "dtype", None) for array in arrays}) == 1
-        return new(array_from(np.array(arrays))) if same_dtype else stack([*map(as_tensor, batch)])
+    for kind in set(map(type, batch)):
+        if not issubclass(kind, STACKABLE):
+            picture = kind.__module__.startswith("PIL.")
+            raise TypeError(
+                "A batch is made of tensors, arrays, numbers, strings, lists and dicts, not of "
+                f"{kind.__name__}. Convert it in __getitem__, or pass a collate_fn."
+                + " End the dataset's transform with ToTensor()."
+                * picture
+            )
     if isinstance(first, np.generic | int | float):
-        return new(array_from(batch, np.float64 if isinstance(first, float) else None))
-    if not isinstance(first, Mapping | Sequence):
-        raise TypeError(
-            f"A batch is made of tensors, arrays, numbers, strings, lists and dicts, not of "
-            f"{type(first).__name__}. Convert it in __getitem__, or pass a collate_fn."
-        )
-    if len(lengths := set(map(len, batch))) > 1:
-        raise InputError(unequal(f"lengths {sorted(lengths)}"))
+        return tensor(batch, dtype=np.float64 if isinstance(first, float) else None)
+    if isinstance(first, Tensor | np.ndarray):
+        require_equal("shapes", {tuple(getattr(each, "shape", ())) for each in batch})
+        if all(isinstance(each, np.ndarray) and each.dtype == first.dtype for each in batch):
+            return tensor(np.array(batch))
+        return stack([*map(as_tensor, batch)]).contiguous()
     if isinstance(first, Mapping):
-        return {key: default_collate([example[key] for example in batch]) for key in first}
+        if odd := {key for each in batch for key in first.keys() ^ each.keys()}:
+            raise InputError(f"The examples in a batch need the same keys, but some lack {odd}.")
+        return like(first, {key: default_collate([each[key] for each in batch]) for key in first})
+    require_equal("lengths", set(map(len, batch)))
     return like(first, [default_collate(field) for field in zip(*batch)])
 
 
 def default_convert(data: Any) -> Any:
     """One example with its NumPy numbers turned into tensors, for a loader without batches."""
     if isinstance(data, np.ndarray | np.generic) and data.dtype.kind in "biuf":
-        return new(array_from(data))
+        return tensor(data)
     if isinstance(data, Mapping):
-        return {key: default_convert(value) for key, value in data.items()}
-    return like(data, [*map(default_convert, data)]) if isinstance(data, list | tuple) else data
+        return like(data, {key: default_convert(value) for key, value in data.items()})
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes | bytearray):
+        return like(data, [*map(default_convert, data)])
+    return data
 
 
-def like(example: Any, fields: list[Any]) -> Any:
-    """The fields as a list or, if the example is a named tuple, as one of those."""
-    return type(example)(*fields) if hasattr(example, "_fields") else fields
+def like(example: Any, fields: Any) -> Any:
+    """A dict or list of fields, in the example's own class. A plain tuple becomes a list."""
+    if type(example) in (dict, list, tuple):
+        return fields
+    try:
+        # A copy of any other container might share its storage with the dataset's example.
+        if isinstance(example, dict | list) or hasattr(example, "__copy__"):
+            result: Any = copy.copy(example)  # with its attributes, whatever its __init__ asks for
+            for key in fields if isinstance(fields, dict) else range(len(fields)):
+                result[key] = fields[key]
+            if getattr(example, "__dict__", None) is example:  # its entries are its attributes
+                result.__dict__ = result
+            return result
+        if isinstance(example, tuple):
+            return type(example)(*fields) if hasattr(example, "_fields") else fields
+        return type(example)(fields)
+    except (TypeError, KeyError, ValueError):  # it cannot be copied, or hold tensors
+        return fields
 
 
-def unequal(found: str) -> str:
-    return (
-        f"The examples in a batch must be of equal size, but these have {found}. Pad them in "
-        "__getitem__ or in a collate_fn, or use batch_size=1."
-    )
+def require_equal(what: str, sizes: set[Any]) -> None:
+    if len(sizes) > 1:
+        raise InputError(
+            f"The examples in a batch must be of equal size, but these have {what} {sorted(sizes)}."
+            " Pad them or cut them to one size, in __getitem__ or in a collate_fn. For pictures, "
+            "Resize((height, width)) does that."
+        )
 
 
-def fetch(dataset: Any, indices: Sequence[Any], collate: Callable[[Any], Any]) -> Any:
-    """One batch. Rows of tensors are taken all at once, which is many times faster."""
-    getitem = getattr(type(dataset), "__getitem__", None)  # a subclass may transform its examples
-    if hasattr(dataset, "__getitems__"):
-        return collate(dataset.__getitems__(indices))
-    if getitem is Subset.__getitem__ and not isinstance(indices[0], list):
-        return fetch(dataset.dataset, [dataset.indices[index] for index in indices], collate)
-    if getitem is TensorDataset.__getitem__ and collate is default_collate:
-        rows = np.array(indices)
-        if rows.dtype.kind == "i":
-            return [take(tensor, rows) for tensor in dataset.tensors]
-    return collate([dataset[index] for index in indices])
+def rows_of_tensors(dataset: TensorDataset, rows: Any) -> list[Tensor]:
+    return [each[rows].contiguous() for each in dataset.tensors]
 
 
-def take(tensor: Tensor, rows: Any) -> Tensor:
-    if tensor.requires_grad:
-        return tensor[rows].contiguous()
-    return new(np.ascontiguousarray(tensor._array[rows]))
+# Ways to make a whole batch at once, which is many times faster. Each is filed under the
+# __getitem__ that it stands for, so a subclass that writes its own is heard. It may decline: None.
+AT_ONCE: dict[Any, Callable[[Any, Any], Any]] = {TensorDataset.__getitem__: rows_of_tensors}
+
+
+def fetch(dataset: Any, indices: Any, collate: Callable[[Any], Any]) -> Any:
+    """The batch of a dataset's examples at these indices."""
+    getitem = getattr(type(dataset), "__getitem__", None)
+    if not reads_many(dataset):
+        if getitem is Subset.__getitem__:
+            return fetch(dataset.dataset, [dataset.indices[index] for index in indices], collate)
+        if getitem in AT_ONCE and collate is default_collate:
+            rows = np.array(indices := list(indices))
+            if rows.dtype.kind == "i" and (batch := AT_ONCE[getitem](dataset, rows)) is not None:
+                return batch
+    return collate(examples_at(dataset, indices))

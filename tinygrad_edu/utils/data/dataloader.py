@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import call
 from typing import Any, Generic, cast
 
 from numpy.typing import NDArray
@@ -10,8 +11,11 @@ from ...engine import InputError
 from ...tensors import Tensor
 from ...tensors.generator import Generator
 from .collate import default_collate, default_convert, fetch
-from .dataset import Dataset, Example, IterableDataset
-from .sampler import BatchSampler, RandomSampler, SequentialSampler, draw_seed
+from .dataset import Dataset, Example, IterableDataset, reads_many
+from .sampler import BatchSampler, RandomSampler, SequentialSampler, draw_seed, in_lists, one_pass
+from .workers import Worker
+
+FIXED = {"dataset", "sampler", "batch_sampler", "batch_size", "drop_last"}
 
 
 class DataLoader(Generic[Example]):
@@ -23,10 +27,12 @@ class DataLoader(Generic[Example]):
     tensor([0, 1, 2]) tensor([ 0, 10, 20])
     tensor([3, 4]) tensor([30, 40])
 
-    It always loads in this process. The arguments about workers and pinned memory are accepted,
-    and the order of the examples is the one that PyTorch gives with them. Random draws inside
-    a dataset are those of `num_workers=0`, and `worker_init_fn` is never called.
+    It always loads in this process, where workers take turns, so `num_workers` gains no speed.
+    Each has the random draws that it has in PyTorch. A stream is read once, by one worker, unless
+    there is a `worker_init_fn` to share it out.
     """
+
+    __built = False
 
     def __init__(
         self,
@@ -46,10 +52,13 @@ class DataLoader(Generic[Example]):
         *,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
     ) -> None:
+        self.__built = False
         self.dataset = cast(Any, dataset)
-        self._streaming = isinstance(dataset, IterableDataset)
-        orders = [self._streaming, shuffle, sampler is not None, batch_sampler is not None]
+        streaming = isinstance(dataset, IterableDataset)
+        orders = [streaming, shuffle, sampler is not None, batch_sampler is not None]
         if sum(map(bool, orders)) > 1:
             raise InputError(
                 "Give only one of shuffle, sampler, batch_sampler and an IterableDataset, since "
@@ -59,9 +68,16 @@ class DataLoader(Generic[Example]):
             batch_size = None if batch_size == 1 else batch_size
             if batch_size is not None or drop_last:
                 raise InputError("A batch_sampler leaves no choice of batch_size or drop_last.")
-        if (batch_size is None and drop_last) or num_workers < 0:
-            raise InputError("drop_last needs a batch_size, and num_workers cannot be negative.")
-        if self._streaming:
+        if batch_size is None and drop_last:
+            raise InputError("drop_last needs a batch_size.")
+        if num_workers < 0:
+            raise InputError(f"num_workers cannot be negative, but is {num_workers}.")
+        if not streaming and isinstance(dataset, Iterable) and not indexed(dataset):
+            raise TypeError(
+                f"{type(dataset).__name__} has no __getitem__(self, index). If it is a stream of "
+                "examples, give them from the __iter__ of an IterableDataset."
+            )
+        if streaming:
             sampler = self.dataset  # it gives the examples themselves, in place of their indices
         elif shuffle:
             sampler = RandomSampler(self.dataset, generator=generator)
@@ -75,37 +91,78 @@ class DataLoader(Generic[Example]):
         self.collate_fn = collate_fn or (
             default_convert if batch_sampler is None else default_collate
         )
-        self.num_workers, self.pin_memory = num_workers, pin_memory
-        self.prefetch_factor, self.persistent_workers = prefetch_factor, persistent_workers
-        self._started = False
+        self.num_workers, self.worker_init_fn, self.timeout = num_workers, worker_init_fn, timeout
+        self.prefetch_factor = prefetch_factor or (2 if num_workers else None)
+        self.persistent_workers, self.in_order = persistent_workers, in_order
+        self.pin_memory, self.pin_memory_device = pin_memory, pin_memory_device
+        self.multiprocessing_context = multiprocessing_context
+        # Two underscores keep a name apart from those of a subclass.
+        self.__workers: list[Worker] | None = None
+        self.__built = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("dataset", "sampler", "batch_size", "drop_last") and name in vars(self):
+        if self.__built and name in FIXED:
             raise InputError(f"A loader's {name} is fixed. Make a new DataLoader.")
         super().__setattr__(name, value)
 
-    def _order(self) -> Any:
+    def __order(self) -> Any:
         return self.sampler if self.batch_sampler is None else self.batch_sampler
 
     def __len__(self) -> int:
-        return len(self._order())
+        return len(self.__order())
 
     def __iter__(self) -> Iterator[Any]:
-        # PyTorch draws a seed for its workers, and they then read ahead. The same draws at the
-        # same moments keep every later random number the same.
-        order = iter(self._order())
-        if not (self._started and self.persistent_workers):
-            draw_seed(self.generator)
-        self._started = True
-        if self._streaming:
-            return Pass(self, map(self.collate_fn, order))
-        ahead = list(itertools.islice(order, self.num_workers * (self.prefetch_factor or 2)))
-        return Pass(self, map(self._load, itertools.chain(ahead, order)))
+        # PyTorch starts the sampler, draws a seed for its workers, and lets them read ahead. The
+        # same draws at the same moments keep every later random number the same.
+        if isinstance(self.dataset, IterableDataset):
+            streams = [(run, run(self.__stream)) for run in self.__hire()]
+            return Pass(self, in_turn(streams))
+        order, runners = one_pass(self.__order()), self.__hire()
+        order = read_ahead(order, self.num_workers * (self.prefetch_factor or 2))
+        return Pass(self, map(call, itertools.cycle(runners), itertools.repeat(self.__load), order))
 
-    def _load(self, index: Any) -> Any:
+    def __hire(self) -> list[Callable[..., Any]]:
+        """For each worker, or else for this process, a function that runs a job there."""
+        workers, count, prepare = self.__workers, self.num_workers, self.worker_init_fn
+        if workers is None:
+            if isinstance(self.dataset, IterableDataset) and not prepare:
+                count = min(count, 1)  # several would each give the whole of a plain stream
+            seed = draw_seed(self.generator)
+            workers = [Worker(each, count, seed, self.dataset, prepare) for each in range(count)]
+            self.__workers = workers if self.persistent_workers else None
+        return [worker.run for worker in workers] if workers else [call]
+
+    def __stream(self) -> Iterator[Any]:
+        items = one_pass(self.dataset)
+        if self.batch_size is not None:
+            items = in_lists(items, self.batch_size, self.drop_last)
+        return map(self.collate_fn, items)
+
+    def __load(self, index: Any) -> Any:
         if self.batch_sampler is None:
             return self.collate_fn(self.dataset[index])
         return fetch(self.dataset, index, self.collate_fn)
+
+
+def indexed(dataset: Any) -> bool:
+    getitem = getattr(type(dataset), "__getitem__", Dataset.__getitem__)
+    return getitem is not Dataset.__getitem__ or reads_many(dataset)
+
+
+def read_ahead(order: Iterator[Any], count: int) -> Iterator[Any]:
+    """The same items, each taken from `order` this many steps before it is given."""
+    given, ahead = itertools.tee(order)
+    list(itertools.islice(ahead, count))
+    return (item for item, _ in zip(given, itertools.chain(ahead, itertools.repeat(None))))
+
+
+def in_turn(streams: list[tuple[Callable[..., Any], Iterator[Any]]]) -> Iterator[Any]:
+    """A batch from each worker's stream, round and round, until all have ended."""
+    while streams:
+        run, stream = streams.pop(0)
+        if (batch := run(next, stream, ended := object())) is not ended:
+            streams.append((run, stream))
+            yield batch
 
 
 class Pass(Iterator[Any]):
@@ -119,7 +176,3 @@ class Pass(Iterator[Any]):
 
     def __len__(self) -> int:
         return len(self.loader)
-
-
-def get_worker_info() -> None:
-    """None, which tells a dataset that it is in the main process."""

@@ -1,6 +1,7 @@
 """Datasets: anything that gives an example for an index."""
 
 import bisect
+import inspect
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,11 +26,29 @@ class Dataset(Generic[Example]):
         return ConcatDataset([self, other])
 
 
-class IterableDataset(Dataset[Example]):
+class IterableDataset(Dataset[Example], Iterable[Example]):
     """A stream of examples that have no indices. A subclass writes `__iter__`."""
 
     def __iter__(self) -> Iterator[Example]:
         raise NotImplementedError(f"{type(self).__name__} must define __iter__(self).")
+
+    def __add__(self, other: Dataset[Any]) -> "ChainDataset":  # type: ignore[override]
+        return ChainDataset([self, other])
+
+
+class ChainDataset(IterableDataset[Any]):
+    """Several streams, end to end."""
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = list(datasets)
+        if not all(isinstance(each, Iterable) for each in self.datasets):
+            raise InputError("ChainDataset joins streams. ConcatDataset joins indexed datasets.")
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain.from_iterable(self.datasets)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.datasets))
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
@@ -37,8 +56,8 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
 
     def __init__(self, *tensors: Any) -> None:
         self.tensors = tuple(map(as_tensor, tensors))
-        if len(set(map(len, self.tensors))) != 1:
-            shapes = [tuple(tensor.shape) for tensor in self.tensors]
+        shapes = [tuple(tensor.shape) for tensor in self.tensors]
+        if () in shapes or len({shape[0] for shape in shapes}) != 1:
             raise InputError(f"Size mismatch: each tensor needs one row per example, not {shapes}.")
 
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
@@ -61,8 +80,29 @@ class Subset(Dataset[Example]):
         ]
         return example
 
+    def __getitems__(self, indices: Iterable[Any]) -> Any:
+        return examples_at(self.dataset, [self.indices[index] for index in indices])
+
     def __len__(self) -> int:
         return len(self.indices)
+
+
+def reads_many(dataset: Any) -> bool:
+    """Whether a user gave this dataset a `__getitems__`, to read a list of examples in one call.
+
+    Subset's does not count, nor one that `__getattr__` borrows, as they would skip `__getitem__`.
+    """
+    return hasattr(dataset, "__getitems__") and (
+        inspect.getattr_static(dataset, "__getitems__", None) not in (None, Subset.__getitems__)
+    )
+
+
+def examples_at(dataset: Any, indices: Iterable[Any]) -> Any:
+    if reads_many(dataset):
+        return dataset.__getitems__(indices)
+    if getattr(type(dataset), "__getitem__", None) is Subset.__getitem__:
+        return Subset.__getitems__(dataset, indices)
+    return [dataset[index] for index in indices]
 
 
 class ConcatDataset(Dataset[Example]):
@@ -70,14 +110,21 @@ class ConcatDataset(Dataset[Example]):
 
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets = list(datasets)
-        self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
         if not self.datasets:
             raise InputError("ConcatDataset needs at least one dataset.")
+        if any(isinstance(each, IterableDataset) for each in self.datasets):
+            raise InputError("ConcatDataset joins indexed datasets. ChainDataset joins streams.")
+        self.cumulative_sizes = self.cumsum(self.datasets)
+
+    @staticmethod
+    def cumsum(sequence: Iterable[Any]) -> list[int]:
+        """The running total of the datasets' lengths."""
+        return list(itertools.accumulate(map(len, sequence)))
 
     def __getitem__(self, index: Any) -> Example:
-        if not -len(self) <= index < len(self):
+        if not -len(self) <= index < self.cumulative_sizes[-1]:
             raise IndexError(f"There is no example {index} among {len(self)}.")
-        index = int(index) % len(self)
+        index = int(index) + (len(self) if index < 0 else 0)
         part = bisect.bisect_right(self.cumulative_sizes, index)
         start = self.cumulative_sizes[part - 1] if part else 0
         example: Example = self.datasets[part][index - start]
@@ -101,10 +148,10 @@ def random_split(
     if fractions:
         for extra in range(total - sum(sizes)):
             sizes[extra % len(sizes)] += 1
-    if sum(sizes) != total or min(lengths) < 0:
+    if sum(sizes) != total or min(lengths) < 0 or not (fractions or sizes == list(lengths)):
         raise InputError(
-            f"The lengths {list(lengths)} must add up to the dataset's {total} examples, or be "
-            "fractions that add up to 1."
+            f"The lengths {list(lengths)} must be counts that add up to the dataset's {total} "
+            "examples, or fractions that add up to 1, and none can be negative."
         )
     order = iter(randperm(total, generator=generator).tolist())
     return [Subset(dataset, list(itertools.islice(order, size))) for size in sizes]

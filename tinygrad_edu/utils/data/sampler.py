@@ -11,7 +11,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ...engine import InputError
-from ...tensors.base import as_tensor, new
+from ...tensors.base import as_tensor
+from ...tensors.creation import tensor
 from ...tensors.generator import Generator
 from ...tensors.random import multinomial, randint, randperm
 
@@ -19,13 +20,25 @@ Index = TypeVar("Index", covariant=True)
 
 
 def draw_seed(generator: Generator | None) -> int:
-    return int(new(np.int64(0)).random_(generator=generator))
+    return int(tensor(0, dtype=np.int64).random_(generator=generator))
 
 
 def positive(name: str, count: int) -> int:
     if isinstance(count, bool) or not hasattr(count, "__index__") or count < 1:
         raise InputError(f"{name} must be a whole number above 0, not {count!r}.")
     return operator.index(count)
+
+
+def one_pass(source: Iterable[Any]) -> Iterator[Any]:
+    """What a `for` loop would see. An object that is its own iterator may rewind when it ends, or
+    whenever `iter` is called on it. A generator does neither."""
+    return (item for item in source)
+
+
+def in_lists(items: Iterator[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
+    while batch := list(itertools.islice(items, size)):
+        if len(batch) == size or not drop_last:
+            yield batch
 
 
 class Sampler(Generic[Index]):
@@ -42,7 +55,7 @@ class SequentialSampler(Sampler[int]):
         self.data_source = data_source
 
     def __iter__(self) -> Iterator[int]:
-        return iter(range(len(self)))
+        return iter(range(len(self.data_source)))
 
     def __len__(self) -> int:
         return len(self.data_source)
@@ -71,10 +84,10 @@ class RandomSampler(Sampler[int]):
         size, generator = len(self.data_source), self.generator
         generator = generator or Generator().manual_seed(draw_seed(None))
         if self.replacement:
-            for left in range(len(self), 0, -32):
+            for left in range(self.num_samples, 0, -32):
                 yield from randint(size, (min(left, 32),), generator=generator).tolist()
             return
-        passes, rest = divmod(len(self), size)
+        passes, rest = divmod(self.num_samples, size)
         for _ in range(passes):
             yield from randperm(size, generator=generator).tolist()
         if rest or self.generator:  # a user's generator moves on even if nothing is left to give
@@ -91,7 +104,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        for position in randperm(len(self), generator=self.generator).tolist():
+        for position in randperm(len(self.indices), generator=self.generator).tolist():
             yield self.indices[position]
 
     def __len__(self) -> int:
@@ -115,8 +128,8 @@ class WeightedRandomSampler(Sampler[int]):
         self.replacement, self.generator = replacement, generator
 
     def __iter__(self) -> Iterator[int]:
-        picks = multinomial(self.weights, len(self), self.replacement, generator=self.generator)
-        yield from picks.tolist()
+        draw = (self.weights, self.num_samples, self.replacement)
+        yield from multinomial(*draw, generator=self.generator).tolist()
 
     def __len__(self) -> int:
         return self.num_samples
@@ -130,10 +143,7 @@ class BatchSampler(Sampler[list[Any]]):
         self.batch_size = positive("batch_size", batch_size)
 
     def __iter__(self) -> Iterator[list[Any]]:
-        items = iter(self.sampler)
-        while batch := list(itertools.islice(items, self.batch_size)):
-            if len(batch) == self.batch_size or not self.drop_last:
-                yield batch
+        yield from in_lists(one_pass(self.sampler), self.batch_size, self.drop_last)
 
     def __len__(self) -> int:
         whole, rest = divmod(len(self.sampler), self.batch_size)  # type: ignore[arg-type]
