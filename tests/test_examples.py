@@ -1,19 +1,23 @@
 """Every example runs from an empty folder, prints the right results and saves what it says."""
 
+import gzip
+import os
 import re
 
 import matplotlib.image
+import numpy as np
 import pytest
 
 from tests.scripts import ROOT, run_script
+from tests.vision.support import FASHION, idx, write
 
 EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture
 def run(tmp_path):
-    def run(name, saves=()):
-        printed = run_script(EXAMPLES / f"{name}.py", tmp_path)
+    def run(name, *arguments, saves=()):
+        printed = run_script(EXAMPLES / f"{name}.py", tmp_path, *arguments)
         assert sorted(file.name for file in tmp_path.iterdir()) == sorted(saves)
         assert all(file in printed for file in saves)
         for plot in tmp_path.glob("*.png"):
@@ -101,6 +105,24 @@ def test_digits_mlp(run):
 
 def test_digits_cnn(run):
     assert held_out_accuracy(run("digits_cnn", saves=["digits_cnn.png"])) >= 97
+
+
+@pytest.mark.skipif(not FASHION.exists(), reason="needs Debian's dataset-fashion-mnist")
+def test_fashion_cnn(run, tmp_path_factory, monkeypatch):
+    """On the first 1,000 pictures of each real file. Pooch is hidden, so nothing is downloaded."""
+    root = tmp_path_factory.mktemp("data")
+    for path in FASHION.iterdir():
+        header, shape = (16, (1000, 28, 28)) if "images" in path.name else (8, (1000,))
+        with gzip.open(path) as file:
+            part = np.frombuffer(file.read(header + np.prod(shape))[header:], np.uint8)
+        write(root / "FashionMNIST" / "raw", {path.stem: idx(part.reshape(shape))})
+    write(root, {"pooch.py": b"raise ImportError"})
+    monkeypatch.setenv("PYTHONPATH", str(root), prepend=os.pathsep)
+
+    saves = ["fashion_cnn.png", "fashion_cnn.safetensors"]
+    first, again = (run("fashion_cnn", root, saves=saves) for _ in range(2))
+    assert held_out_accuracy(again) == held_out_accuracy(first) >= 75
+    assert (first.count("mean loss"), again.count("mean loss")) == (3, 0)
 
 
 def test_char_transformer(run):

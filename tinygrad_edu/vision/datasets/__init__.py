@@ -1,0 +1,7 @@
+"""Datasets of labelled pictures, in the folders where torchvision keeps them."""
+
+# mypy: implicit-reexport
+from .base import VisionDataset
+from .cifar import CIFAR10
+from .folder import ImageFolder
+from .mnist import MNIST, FashionMNIST

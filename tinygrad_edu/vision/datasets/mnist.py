@@ -1,0 +1,165 @@
+"""MNIST and its look-alikes: grey pictures of 28×28 pixels in ten classes, stored as IDX files."""
+
+# ruff: noqa: RUF012, SIM905
+import gzip
+import math
+import os
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tinygrad_edu as tg
+
+from ...utils.data.collate import AT_ONCE
+from ..extras import need
+from ..io import Location
+from .base import Transform, VisionDataset, batch_from, transformed
+from .downloads import fetch, unpack
+
+FILES = [
+    f"{split}-{part}-ubyte.gz"
+    for split in ("train", "t10k")
+    for part in ("images-idx3", "labels-idx1")
+]
+
+
+def read_idx(packed: Path) -> tg.Tensor:
+    """The bytes in an IDX file, which is this .gz file or, if it is there, its unpacked twin.
+
+    The file holds 0, 0, 8, the number of dimensions, each size in four bytes, and then the data.
+    """
+    path = packed.with_suffix("") if packed.with_suffix("").exists() else packed
+    dimensions, data = 3 if "idx3" in path.name else 1, bytearray()
+    try:
+        with (gzip.open if path is packed else open)(path, "rb") as file:
+            magic, *shape = struct.unpack(f">{1 + dimensions}I", file.read(4 + 4 * dimensions))
+            if magic != 0x800 + dimensions:
+                raise ValueError("it does not begin as an IDX file of this kind does")
+            # In pieces, so that memory is taken for what is there and not for what is promised.
+            while len(data) <= math.prod(shape) and (piece := file.read(2**20)):
+                data += piece
+        if len(data) != math.prod(shape):
+            held = "more" if len(data) > math.prod(shape) else f"{len(data):,}"
+            raise ValueError(f"its header promises {math.prod(shape):,} bytes, but it holds {held}")
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error, struct.error) as error:
+        raise tg.InputError(f"{path} is damaged: {error}. download=True replaces it.") from None
+    return tg.from_numpy(np.frombuffer(data, np.uint8).reshape(shape))
+
+
+def readable(packed: Path) -> bool:
+    try:
+        read_idx(packed)
+    except (FileNotFoundError, tg.InputError):
+        return False
+    return True
+
+
+class MNIST(VisionDataset):
+    """Handwritten digits: 60,000 to train on and 10,000 to test on.
+
+    An example is a Pillow picture and its label. `data` and `targets` hold them all, as tensors.
+    """
+
+    mirrors = [
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
+        "http://yann.lecun.com/exdb/mnist/",
+    ]
+    resources = [
+        (FILES[0], "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
+        (FILES[1], "d53e105ee54ea40749a09fcbcd1e9432"),
+        (FILES[2], "9fb629c4189551a2d022fa330f9573f3"),
+        (FILES[3], "ec29112dd5afa0611ce80d1b7f02629c"),
+    ]
+    classes = [
+        f"{digit} - {word}"
+        for digit, word in enumerate("zero one two three four five six seven eight nine".split())
+    ]
+    train_data = test_data = property(lambda self: self.data)
+    train_labels = test_labels = property(lambda self: self.targets)
+
+    def __init__(
+        self,
+        root: Location,
+        train: bool = True,
+        transform: Transform = None,
+        target_transform: Transform = None,
+        download: bool = False,
+    ) -> None:
+        super().__init__(root, None, transform, target_transform)
+        self.train = train
+        if download:
+            self.download()
+        folder, names = Path(self.raw_folder), FILES[:2] if train else FILES[2:]
+        try:
+            self.data, labels = (read_idx(folder / name) for name in names)
+        except FileNotFoundError:
+            raise RuntimeError(
+                f"Dataset not found. Pass download=True, or put {' and '.join(names)} in "
+                f"{folder.absolute()}."
+            ) from None
+        if len(self.data) != len(labels):
+            raise tg.InputError(
+                f"In {folder}, {names[0]} has {len(self.data)} pictures, but {names[1]} has "
+                f"{len(labels)} labels."
+            )
+        self.targets = labels.long()
+
+    @property
+    def raw_folder(self) -> str:
+        return os.path.join(self.root, type(self).__name__, "raw")
+
+    @property
+    def class_to_idx(self) -> dict[str, int]:
+        return {name: label for label, name in enumerate(self.classes)}
+
+    def download(self) -> None:
+        """Fetch and unpack the files that are missing or damaged."""
+        folder = Path(self.raw_folder)
+        if wanted := [each for each in self.resources if not readable(folder / each[0])]:
+            fetch(self.mirrors, wanted, folder)
+        for name, _ in wanted:
+            with gzip.open(folder / name) as source:
+                unpack(source, (folder / name).with_suffix(""))
+
+    def __getitem__(self, index: Any) -> tuple[Any, Any]:
+        picture = need("PIL.Image").fromarray(np.asarray(self.data[index]))
+        return transformed(self, picture, int(self.targets[index]))
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def extra_repr(self) -> str:
+        return f"Split: {'Train' if self.train else 'Test'}"
+
+
+def at_once(dataset: MNIST, rows: Any) -> Any:
+    data, targets = dataset.data, dataset.targets  # which users often replace
+    if not (isinstance(data, tg.Tensor) and data.ndim == 3):
+        return None
+    labels = (
+        targets[rows].flatten().tolist()
+        if tg.is_tensor(targets)
+        else [targets[row] for row in rows]
+    )
+    return batch_from(dataset, data[rows].numpy()[..., None], [*map(int, labels)])
+
+
+AT_ONCE[MNIST.__getitem__] = at_once
+
+
+class FashionMNIST(MNIST):
+    """Zalando's pictures of clothes, in MNIST's sizes and format."""
+
+    mirrors = ["http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/"]
+    resources = [
+        (FILES[0], "8d4fb7e6c68d591d4c3dfef9ec88bf0d"),
+        (FILES[1], "25c81989df183df01b3e8a0aad5dffbe"),
+        (FILES[2], "bef4ecab320f06d8554ea6380940ec79"),
+        (FILES[3], "bb300cfdad3c16e7a12a480ee83cd310"),
+    ]
+    classes = "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot".split(
+        ","
+    )

@@ -1,0 +1,20 @@
+"""Steps that prepare a picture: as classes here, and as plain functions in `functional`."""
+
+# mypy: implicit-reexport
+from . import functional
+from .resizing import InterpolationMode
+from .steps import (
+    CenterCrop,
+    Compose,
+    Grayscale,
+    Lambda,
+    Normalize,
+    Pad,
+    PILToTensor,
+    RandomCrop,
+    RandomHorizontalFlip,
+    RandomVerticalFlip,
+    Resize,
+    ToPILImage,
+    ToTensor,
+)

@@ -1,0 +1,59 @@
+"""Resizing a tensor. Each new pixel is a weighted mean of old ones, so it takes two matrices."""
+
+import enum
+
+import numpy as np
+
+import tinygrad_edu as tg
+
+
+class InterpolationMode(enum.Enum):
+    """How a new pixel is made from the old ones around it."""
+
+    NEAREST = "nearest"  # in the order of Pillow's numbers for them
+    LANCZOS = "lanczos"
+    BILINEAR = "bilinear"
+    BICUBIC = "bicubic"
+    BOX = "box"
+    HAMMING = "hamming"
+    NEAREST_EXACT = "nearest-exact"
+
+
+def mode_from(given: InterpolationMode | int) -> InterpolationMode:
+    return list(InterpolationMode)[given] if isinstance(given, int) else InterpolationMode(given)
+
+
+def resize_tensor(
+    pixels: tg.Tensor, height: int, width: int, mode: InterpolationMode, antialias: bool
+) -> tg.Tensor:
+    sizes = list(zip(pixels.shape[-2:], (height, width)))
+    if mode.value.startswith("nearest"):
+        shift = 0.5 * (mode is InterpolationMode.NEAREST_EXACT)
+        rows, columns = (((tg.arange(new) + shift) * (old / new)).long() for old, new in sizes)
+        return pixels[..., rows[:, None], columns]
+    if mode.value not in ("bilinear", "bicubic"):
+        raise tg.InputError(f"{mode.value} resizing is for Pillow's pictures, before ToTensor().")
+    dtype = tg.float64 if pixels.dtype == tg.float64 else tg.float32
+    rows, columns = (weights(*pair, mode.value == "bicubic", antialias).to(dtype) for pair in sizes)
+    result = rows @ pixels.to(dtype) @ columns.T
+    if pixels.dtype == tg.uint8:
+        result = result.clamp(0, 255)  # a cubic overshoots at an edge
+    return (result if pixels.is_floating_point() else result.round()).to(pixels.dtype)
+
+
+def weights(old: int, new: int, cubic: bool, antialias: bool) -> tg.Tensor:
+    """Row i holds each old pixel's share in new pixel i, which falls with the distance d.
+
+    The share is 1 − d, or Keys's cubic. Antialiasing measures d in the larger of the two pixels.
+    """
+    places = np.arange(old) if antialias else np.arange(-2, old + 2)  # the edges are repeated
+    centres = (np.arange(new)[:, None] + 0.5) * old / new - 0.5
+    d = abs(places - centres) / (max(old / new, 1) if antialias else 1)
+    shares = np.maximum(1 - d, 0)
+    if cubic:
+        a = -0.5 if antialias else -0.75
+        near, far = (a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d - 1) * (d - 2) ** 2
+        shares = np.select([d < 1, d < 2], [near, far])
+    matrix = np.zeros((new, old))
+    np.add.at(matrix.T, places.clip(0, old - 1), shares.T)
+    return tg.tensor(matrix / matrix.sum(1, keepdims=True))

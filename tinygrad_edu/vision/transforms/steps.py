@@ -1,0 +1,215 @@
+"""The transforms: each keeps its settings, and applies a function from `functional`."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, dataclass_transform
+
+import numpy as np
+
+import tinygrad_edu as tg
+
+from . import functional
+from .functional import Sizes, height_and_width, spread
+from .resizing import InterpolationMode, mode_from
+
+
+class Compose:
+    """Several transforms, one after another.
+
+    >>> Compose([ToTensor(), Normalize(0.5, 0.5)])(np.uint8([[0, 255]]))
+    tensor([[[-1.,  1.]]])
+    """
+
+    def __init__(self, transforms: Sequence[Callable[[Any], Any]]) -> None:
+        self.transforms = transforms
+
+    def __call__(self, img: Any) -> Any:
+        for transform in self.transforms:
+            img = transform(img)
+        return img
+
+    def __repr__(self) -> str:
+        return "\n    ".join([f"{type(self).__name__}(", *map(str, self.transforms)]) + "\n)"
+
+
+@dataclass_transform(eq_default=False)
+class Transform(tg.nn.Module):
+    """A module, so that a model can hold it. Each one here lists its settings as a dataclass."""
+
+    shown: ClassVar[tuple[str, ...] | None] = None  # the settings to print, if not all
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.__module__ == __name__:
+            dataclasses.dataclass(cls, eq=False, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__init__()
+
+    def extra_repr(self) -> str:
+        names = self.shown or self.__match_args__
+        return ", ".join(f"{name}={getattr(self, name)}" for name in names)
+
+
+class Lambda(Transform):
+    """Any function, as a transform."""
+
+    lambd: Callable[[Any], Any]
+
+    def forward(self, img: Any) -> Any:
+        return self.lambd(img)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+class ToTensor(Transform):
+    """A picture or an array as a tensor (channels, height, width), with bytes divided by 255."""
+
+    def forward(self, pic: Any) -> tg.Tensor:
+        return functional.to_tensor(pic)
+
+
+class PILToTensor(Transform):
+    """A picture as a tensor (channels, height, width), with its values as they are."""
+
+    def forward(self, pic: Any) -> tg.Tensor:
+        return functional.pil_to_tensor(pic)
+
+
+class ToPILImage(Transform):
+    """A tensor or an array as a Pillow picture."""
+
+    mode: str | None = None
+
+    def forward(self, pic: Any) -> Any:
+        return functional.to_pil_image(pic, self.mode)
+
+    def extra_repr(self) -> str:
+        return super().extra_repr() if self.mode else ""
+
+
+class Normalize(Transform):
+    """(tensor − mean) / std, with one mean and one deviation for each channel."""
+
+    mean: Any
+    std: Any
+    inplace: bool = False
+    shown = ("mean", "std")
+
+    def forward(self, tensor: tg.Tensor) -> tg.Tensor:
+        return functional.normalize(tensor, self.mean, self.std, self.inplace)
+
+
+class Resize(Transform):
+    """To (height, width). One number is the shorter side, and `max_size` then limits the longer."""
+
+    size: Sizes
+    interpolation: InterpolationMode | int = InterpolationMode.BILINEAR
+    max_size: int | None = None
+    antialias: bool | None = True
+
+    def forward(self, img: Any) -> Any:
+        return functional.resize(img, self.size, self.interpolation, self.max_size, self.antialias)
+
+    def extra_repr(self) -> str:
+        mode = mode_from(self.interpolation).value
+        return super().extra_repr().replace(f"ion={self.interpolation}", f"ion={mode}")
+
+
+class Pad(Transform):
+    """Add a border: (left, top, right, bottom), (sides, ends), or one width all round."""
+
+    padding: Sizes
+    fill: Any = 0
+    padding_mode: str = "constant"
+
+    def forward(self, img: Any) -> Any:
+        return functional.pad(img, self.padding, self.fill, self.padding_mode)
+
+
+class Grayscale(Transform):
+    """A picture's brightness, in one channel or in three equal ones."""
+
+    num_output_channels: int = 1
+
+    def forward(self, img: Any) -> Any:
+        return functional.rgb_to_grayscale(img, self.num_output_channels)
+
+
+class CenterCrop(Transform):
+    """The middle part, of size (height, width)."""
+
+    size: Sizes
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if np.size(self.size) != 2:  # a pair is printed as it was given
+            self.size = spread("size", self.size, 2)
+
+    def forward(self, img: Any) -> Any:
+        return functional.center_crop(img, self.size)
+
+
+class RandomCrop(Transform):
+    """A part of size (height, width) from a random place, after `padding` as `Pad` adds it."""
+
+    size: Sizes
+    padding: Sizes | None = None
+    pad_if_needed: bool = False
+    fill: Any = 0
+    padding_mode: str = "constant"
+    shown = ("size", "padding")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.size = spread("size", self.size, 2)
+
+    @staticmethod
+    def get_params(img: Any, output_size: Sizes) -> tuple[int, int, int, int]:
+        """A random box: top, left, height and width."""
+        choices = places(img, output_size)
+        top, left = (int(tg.randint(each, ())) for each in choices) if choices else (0, 0)
+        height, width = spread("size", output_size, 2)
+        return top, left, height, width
+
+    def forward(self, img: Any) -> Any:
+        img = padded_for(self, img)
+        return functional.crop(img, *self.get_params(img, self.size))
+
+
+def padded_for(crop: RandomCrop, img: Any) -> Any:
+    if crop.padding is not None:
+        img = functional.pad(img, crop.padding, crop.fill, crop.padding_mode)
+    if crop.pad_if_needed:
+        sizes = zip(spread("size", crop.size, 2), height_and_width(img))
+        lacking = [max(new - old, 0) for new, old in sizes]
+        img = functional.pad(img, lacking[::-1], crop.fill, crop.padding_mode)
+    return img
+
+
+def places(img: Any, size: Sizes) -> list[int]:
+    """How many tops and how many lefts a crop can have; nothing if there is no choice to draw."""
+    old, new = height_and_width(img), spread("size", size, 2)
+    counts = [whole - part + 1 for whole, part in zip(old, new)]
+    if min(counts) < 1:
+        raise tg.InputError(f"A crop of {new} does not fit in {old}. Pass pad_if_needed=True.")
+    return counts if max(counts) > 1 else []
+
+
+class RandomHorizontalFlip(Transform):
+    """Swap left and right, with probability `p`."""
+
+    p: float = 0.5
+
+    def forward(self, img: Any) -> Any:
+        return functional.hflip(img) if tg.rand(1) < self.p else img
+
+
+class RandomVerticalFlip(Transform):
+    """Turn upside down, with probability `p`."""
+
+    p: float = 0.5
+
+    def forward(self, img: Any) -> Any:
+        return functional.vflip(img) if tg.rand(1) < self.p else img
