@@ -68,7 +68,8 @@ def test_usual_steps_never_ask_for_one_example(load, monkeypatch, kind, steps):
 
 
 def test_steps_that_only_suit_one_picture(load):
-    assert_same_both_ways(load("colour", T.Pad(1, (9, 8, 7)), T.ToTensor()))
+    for fill in [(9, 8, 7), 0.5, 300]:
+        assert_same_both_ways(load("colour", T.Pad(1, fill), T.ToTensor()))
     assert_same_both_ways(load("grey", T.PILToTensor()))
 
 

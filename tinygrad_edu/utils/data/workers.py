@@ -49,8 +49,9 @@ class Worker:
     def _swap(self) -> None:
         arriving, self._waiting = self._waiting, [*map(dict, self._places)]
         for place, attributes in zip(self._places, arriving):
-            place.clear()
-            place.update(attributes)
+            place.update(attributes)  # without clearing it first, as another thread may be reading
+            for name in place.keys() - attributes.keys():
+                place.pop(name, None)
         python, (name, key, *rest) = self._python, self._numpy
         self._python, self._numpy = random.getstate(), np.random.get_state()
         random.setstate(python)

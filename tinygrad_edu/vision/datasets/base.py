@@ -47,6 +47,33 @@ class VisionDataset(Dataset[Any]):
         return "\n    ".join(lines + ([repr(self.transforms)] if self.transforms else []))
 
 
+class StandardDataset(VisionDataset):
+    """A published dataset with a training and a test part, held in `data` and `targets`."""
+
+    download: Callable[..., None]
+    _load_data: Callable[..., tuple[Any, Any]]
+
+    def __init__(
+        self,
+        root: Location,
+        train: bool = True,
+        transform: Transform = None,
+        target_transform: Transform = None,
+        download: bool = False,
+    ) -> None:
+        super().__init__(root, None, transform, target_transform)
+        self.train = train
+        if download:
+            self.download()
+        self.data, self.targets = self._load_data()
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def extra_repr(self) -> str:
+        return f"Split: {'Train' if self.train else 'Test'}"
+
+
 class StandardTransform:
     """Two transforms, as one function of a picture and its label."""
 

@@ -3,6 +3,7 @@
 # ruff: noqa: RUF012
 import hashlib
 import io
+import itertools
 import pickle
 import pickletools
 import tarfile
@@ -15,8 +16,7 @@ import tinygrad_edu as tg
 
 from ...utils.data.collate import AT_ONCE
 from ..extras import need
-from ..io import Location
-from .base import Transform, VisionDataset, batch_from, transformed
+from .base import StandardDataset, batch_from, transformed
 from .downloads import fetch, unpack
 
 
@@ -62,7 +62,7 @@ def read_pickle(path: Path, key: str) -> tuple[list[Any], Any]:
         raise tg.InputError(f"{path} is damaged: {error!r}. download=True replaces it.") from None
 
 
-class CIFAR10(VisionDataset):
+class CIFAR10(StandardDataset):
     """Colour pictures of 32×32 pixels in ten classes: 50,000 to train on and 10,000 to test on.
 
     An example is a Pillow picture and its label. `data` is an array of all the pictures, of shape
@@ -86,20 +86,9 @@ class CIFAR10(VisionDataset):
         "md5": "5ff9c542aee3614f3951f8cda6e48888",
     }
 
-    def __init__(
-        self,
-        root: Location,
-        train: bool = True,
-        transform: Transform = None,
-        target_transform: Transform = None,
-        download: bool = False,
-    ) -> None:
-        super().__init__(root, None, transform, target_transform)
-        self.train = train
-        if download:
-            self.download()
+    def _load_data(self) -> tuple[Any, Any]:
         folder = Path(self.root, self.base_folder)
-        files = self.train_list if train else self.test_list
+        files = self.train_list if self.train else self.test_list
         for name, checksum in [*files, meta_file(self)]:
             if not (folder / name).exists():
                 raise RuntimeError(
@@ -112,10 +101,9 @@ class CIFAR10(VisionDataset):
                     "download=True replaces it."
                 )
         labels, pictures = zip(*(read_pickle(folder / name, "labels") for name, _ in files))
-        self.data = np.concatenate(pictures).transpose(0, 2, 3, 1)
-        self.targets = [label for part in labels for label in part]
         self.classes, _ = read_pickle(folder / self.meta["filename"], self.meta["key"])
         self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
+        return np.concatenate(pictures).transpose(0, 2, 3, 1), [*itertools.chain(*labels)]
 
     def download(self) -> None:
         """Fetch and unpack the archive, if any of its files is missing or damaged."""
@@ -133,12 +121,6 @@ class CIFAR10(VisionDataset):
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
         return transformed(self, need("PIL.Image").fromarray(self.data[index]), self.targets[index])
-
-    def __len__(self) -> int:
-        return len(self.data)
-
-    def extra_repr(self) -> str:
-        return f"Split: {'Train' if self.train else 'Test'}"
 
 
 def meta_file(dataset: CIFAR10) -> list[str]:

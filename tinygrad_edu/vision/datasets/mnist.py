@@ -15,8 +15,7 @@ import tinygrad_edu as tg
 
 from ...utils.data.collate import AT_ONCE
 from ..extras import need
-from ..io import Location
-from .base import Transform, VisionDataset, batch_from, transformed
+from .base import StandardDataset, batch_from, transformed
 from .downloads import fetch, unpack
 
 FILES = [
@@ -57,7 +56,7 @@ def readable(packed: Path) -> bool:
     return True
 
 
-class MNIST(VisionDataset):
+class MNIST(StandardDataset):
     """Handwritten digits: 60,000 to train on and 10,000 to test on.
 
     An example is a Pillow picture and its label. `data` and `targets` hold them all, as tensors.
@@ -80,32 +79,21 @@ class MNIST(VisionDataset):
     train_data = test_data = property(lambda self: self.data)
     train_labels = test_labels = property(lambda self: self.targets)
 
-    def __init__(
-        self,
-        root: Location,
-        train: bool = True,
-        transform: Transform = None,
-        target_transform: Transform = None,
-        download: bool = False,
-    ) -> None:
-        super().__init__(root, None, transform, target_transform)
-        self.train = train
-        if download:
-            self.download()
-        folder, names = Path(self.raw_folder), FILES[:2] if train else FILES[2:]
+    def _load_data(self) -> tuple[Any, Any]:
+        folder, names = Path(self.raw_folder), FILES[:2] if self.train else FILES[2:]
         try:
-            self.data, labels = (read_idx(folder / name) for name in names)
+            data, labels = (read_idx(folder / name) for name in names)
         except FileNotFoundError:
             raise RuntimeError(
                 f"Dataset not found. Pass download=True, or put {' and '.join(names)} in "
                 f"{folder.absolute()}."
             ) from None
-        if len(self.data) != len(labels):
+        if len(data) != len(labels):
             raise tg.InputError(
-                f"In {folder}, {names[0]} has {len(self.data)} pictures, but {names[1]} has "
+                f"In {folder}, {names[0]} has {len(data)} pictures, but {names[1]} has "
                 f"{len(labels)} labels."
             )
-        self.targets = labels.long()
+        return data, labels.long()
 
     @property
     def raw_folder(self) -> str:
@@ -127,12 +115,6 @@ class MNIST(VisionDataset):
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
         picture = need("PIL.Image").fromarray(np.asarray(self.data[index]))
         return transformed(self, picture, int(self.targets[index]))
-
-    def __len__(self) -> int:
-        return len(self.data)
-
-    def extra_repr(self) -> str:
-        return f"Split: {'Train' if self.train else 'Test'}"
 
 
 def at_once(dataset: MNIST, rows: Any) -> Any:

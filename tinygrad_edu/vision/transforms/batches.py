@@ -23,13 +23,18 @@ def flat(transform: Any) -> Iterator[Any]:
         yield transform
 
 
+def plain_fill(step: Any) -> bool:
+    """Whether a border's colour, if there is one, means the same to Pillow and to a tensor."""
+    return isinstance(fill := getattr(step, "fill", 0), int) and 0 <= fill <= 255
+
+
 def split(transform: Any) -> tuple[list[Any], list[Any]]:
     """The first steps, if they lead from a picture to a tensor and suit batches; and the rest.
 
     Only the exact classes count, since a subclass may do anything.
     """
     every = list(flat(transform))
-    kinds = [None if np.ndim(getattr(step, "fill", 0)) else type(step) for step in every]
+    kinds = [type(step) if plain_fill(step) else None for step in every]
     count = len(list(itertools.takewhile(GEOMETRY.__contains__, kinds)))
     if kinds[count : count + 1] != [steps.ToTensor]:
         return [], every
