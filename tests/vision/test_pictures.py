@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 
 import tinygrad_edu as tg
+from tests.scripts import ROOT
+from tests.test_docs import check_page
 from tests.vision.support import noise
 from tinygrad_edu.vision import transforms as T
 from tinygrad_edu.vision.io import ImageReadMode, read_image
@@ -107,3 +109,10 @@ def test_pillow_is_needed_late_and_named():
     result = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
     assert result.stdout.startswith("tensor([[[1.]]]")
     assert "pip install 'tinygrad_edu[vision]'" in result.stderr
+
+
+def test_the_guide(tmp_path):
+    """Its block is marked `py`, so that the manual does not run it in a browser without Pillow."""
+    page = (ROOT / "docs/guides/pictures.md").read_text(encoding="utf-8")
+    check_page(page.replace("```py\n", "```python\n"), tmp_path)
+    assert (tmp_path / "batch.png").exists()
