@@ -12,13 +12,23 @@ import tinygrad_edu
 PACKAGE = Path(tinygrad_edu.__file__).parent
 LAYERS = [
     {"engine"},
-    {"ops"},
+    {"nested"},
+    {"reach", "ops"},
+    {"passes"},
     {"tensors"},
-    {"autograd", "func"},
-    {"nn", "optim", "utils", "checkpoints"},
-    {"explanation", "testing"},
+    {"func"},
+    {"autograd"},
+    {"nn", "optim", "utils"},
+    {"checkpoints"},
+    {"symbolic"},
+    {"replaying"},
+    {"explanation"},
+    {"checking"},
+    {"testing"},
+    {"linalg"},
     {"distributions", "vision"},
-    {"compat", "__main__"},
+    {"compat"},
+    {"__main__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
 MODULES = {
@@ -43,17 +53,21 @@ def tree(module):
     return ast.parse(MODULES[module].read_text(encoding="utf-8"))
 
 
-def height(module):
+def folder(module):
     part = module.split(".")[1]
-    return HEIGHT["compat" if part == "__init__" else part]
+    return "compat" if part == "__init__" else part
 
 
-def test_no_layer_imports_from_one_above():
+def height(module):
+    return HEIGHT[folder(module)]
+
+
+def test_folders_import_only_from_layers_below():
     upwards = [
         (module, target)
         for module in MODULES
         for target in imports(module, ast.walk(tree(module)))
-        if height(target) > height(module)
+        if height(target) >= height(module) and folder(target) != folder(module)
     ]
     assert upwards == []
 

@@ -11,22 +11,21 @@ tensor([2., 4.])
 # fmt: off
 from math import e, inf, nan, pi
 
-from . import autograd, func, nn, optim, testing, utils
-from .autograd import gradcheck
+from . import autograd, func, nn, optim, tensors, testing, utils
+from .checking import gradcheck
 from .checkpoints import load, save
 from .compat import *
 from .explanation import explain
-from .engine import (
-    InputError, enable_grad, inference_mode, is_grad_enabled, no_grad, op, set_grad_enabled,
-)
+from .engine import InputError
+from .ops.kinds.declaring import op
 from .tensors import Tensor
 from .tensors.base import as_tensor, from_numpy
-from .tensors.comparisons import (
+from .tensors.functions.comparisons import (
     allclose, eq, equal, ge, gt, isclose, isfinite, isinf, isnan, le, logical_and, logical_not,
     logical_or, logical_xor, lt, ne,
 )
-from .tensors.conversion import is_tensor, numel
-from .tensors.creation import (
+from .tensors.functions.conversion import is_tensor, numel
+from .tensors.functions.creation import (
     arange, eye, full, full_like, linspace, logspace, ones, ones_like, tensor, zeros, zeros_like,
 )
 from .tensors.dtypes import (
@@ -36,37 +35,43 @@ from .tensors.dtypes import (
 from .tensors.generator import (
     Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state,
 )
-from .tensors.indexing import (
+from .tensors.functions.indexing import (
     gather, index_select, masked_select, nonzero, scatter, scatter_add, where,
 )
-from .tensors.matrices import addmm, bmm, dot, einsum, matmul, mm, mv, outer, trace
+from .tensors.functions.matrices import addmm, bmm, dot, einsum, matmul, mm, mv, outer, trace
+from .tensors.modes import (
+    enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled,
+)
 from .tensors.mistakes import MistakeWarning
-from .tensors.pieces import cat, chunk, hstack, meshgrid, split, stack, unbind, vstack
-from .tensors.pointwise import (
+from .tensors.functions.pieces import cat, chunk, hstack, meshgrid, split, stack, unbind, vstack
+from .tensors.functions.pointwise import (
     abs, acos, add, addcdiv, addcmul, asin, atan, atan2, ceil, clamp, clamp_max, clamp_min, cos,
     cosh, div, erf, exp, expm1, floor, floor_divide, lerp, log, log10, log1p, log2, masked_fill,
     maximum, minimum, mul, nan_to_num, neg, pow, reciprocal, relu, remainder, round, rsqrt, sigmoid,
     sign, sin, sinh, sqrt, square, sub, tan, tanh, trunc,
 )
 from .tensors.printing import set_printoptions
-from .tensors.random import (
+from .tensors.functions.random import (
     bernoulli, multinomial, normal, rand, rand_like, randint, randn, randn_like, randperm,
 )
-from .tensors.reductions import (
+from .tensors.functions.reductions import (
     all, amax, amin, any, count_nonzero, cumprod, cumsum, log_softmax, logsumexp, mean, norm, prod,
     softmax, std, sum, var,
 )
-from .tensors.shapes import (
+from .tensors.functions.shapes import (
     clone, diag, diagonal, flatten, flip, movedim, narrow, permute, repeat_interleave, reshape,
     roll, squeeze, t, tile, transpose, tril, triu, unflatten, unsqueeze,
 )
-from .tensors.sorting import (
+from .tensors.functions.sorting import (
     argmax, argmin, argsort, bincount, histogram, max, median, min, sort, topk, unique,
 )
 from .tensors.dtypes import bool_ as bool
 # fmt: on
 
 __version__ = "0.1.0"
+
+# glibc hands freed memory back to the system, and each training step then pays for fresh pages.
+tensors.layout.keep_freed_memory()
 
 # PyTorch's second names for the same things.
 half, float, double, short, int, long = float16, float32, float64, int16, int32, int64

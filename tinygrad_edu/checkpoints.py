@@ -14,10 +14,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .engine import InputError, wrap
+from .engine import InputError
 from .nn.parameter import Parameter
 from .tensors import Tensor, dtypes
-from .tensors.base import new
+from .tensors.base import alias, new
 from .utils.files import write_all, write_atomically
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -229,7 +229,7 @@ class Packer:
         if tensor in self.described:
             return ["same", self.described[tensor]]
         self.described[tensor] = name
-        place = (tensor._memory, array.ctypes.data, array.shape, array.strides, array.dtype)
+        place = (tensor._node.memory, array.ctypes.data, array.shape, array.strides, array.dtype)
         first = self.first_at.setdefault(place, name)
         return [kind_of(tensor, TENSORS), name, tensor.requires_grad, first]
 
@@ -262,7 +262,7 @@ def unpack(description: Any, arrays: dict[str, Any], tensors: dict[str, Tensor])
     if kind in TENSORS:
         name, requires_grad, first = parts
         source = own(arrays[name]) if first == name else tensors[first]
-        tensors[name] = wrap(TENSORS[kind], source._array, source._memory)
+        tensors[name] = alias(TENSORS[kind], source)
         return tensors[name].requires_grad_(requires_grad)
     (text,) = parts
     if kind == "same":

@@ -11,14 +11,14 @@ whose second part is passed through. Everything here is built on `vjp`.
 from collections.abc import Callable
 from typing import Any
 
-from .autograd.trees import leaves, map_tree
-from .engine import InputError, enable_grad, grad_mode, history
-from .ops.numpy_functions import each_value
+from .engine import InputError, history, mode
+from .nested import CONTAINERS, leaves, mapped, parts_of
 from .tensors import Tensor
 from .tensors.arguments import floating
-from .tensors.creation import ones_like, zeros_like
+from .tensors.functions.creation import ones_like, zeros_like
+from .tensors.functions.pieces import stack
 from .tensors.gradients import differentiate, own_tensor
-from .tensors.pieces import stack
+from .tensors.modes import enable_grad
 
 Func = Callable[..., Any]
 Argnums = int | tuple[int, ...]
@@ -36,7 +36,7 @@ def vjp(func: Func, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
         # way, as by a closure, that use counts as a constant.
         starts = map_tree(lambda x: x if x.requires_grad else x.detach().requires_grad_(), primals)
         arguments = map_tree(Tensor.clone, starts)
-        nodes = [argument._source() for argument in leaves(arguments)]
+        nodes = [argument._node for argument in leaves(arguments)]
         result = func(*arguments)
     for start, primal in zip(leaves(starts), leaves(primals)):
         if start is not primal:
@@ -54,7 +54,11 @@ def vjp(func: Func, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
         parts = [own_tensor(found[node], taken) if node in found else None for node in nodes]
         return map_tree(lambda x: zeros_like(x) if (g := parts.pop(0)) is None else g, primals)
 
-    return map_tree(settled, output), pull_back, *each_value(settled, aux)
+    return (
+        map_tree(without_dead_history, output),
+        pull_back,
+        *mapped(without_dead_history, aux, only=Tensor),
+    )
 
 
 def jvp(func: Func, primals: Any, tangents: Any, *, has_aux: bool = False) -> tuple[Any, ...]:
@@ -143,12 +147,11 @@ def vjp_by(func: Func, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any) 
 
 def still_wanted(tensors: list[Tensor]) -> bool:
     """Whether anyone could differentiate these later: the caller, or a transform around this."""
-    nodes = history(each._source() for each in tensors if grad_mode.enabled and each.requires_grad)
-    owners = [node.owner() for node in nodes if node.owner and not node.op]
-    return any(owner is not None and owner._tracked for owner in owners)
+    nodes = history(each._node for each in tensors if mode.recording and each.requires_grad)
+    return any(node.tracked and node.owner() is not None for node in nodes if not node.op)
 
 
-def settled(tensor: Tensor) -> Tensor:
+def without_dead_history(tensor: Tensor) -> Tensor:
     """The tensor, without its history if that leads only to a finished transform's own leaves."""
     return tensor if still_wanted([tensor]) else tensor.detach()
 
@@ -160,3 +163,19 @@ def same_shape(like: Tensor, vector: Tensor) -> Tensor:
             f"{tuple(like.shape)}. The two must be the same."
         )
     return vector
+
+
+def map_tree(function: Func, tree: Any, *others: Any) -> Any:
+    """`mapped`, for trees that must hold only tensors, and be nested alike."""
+    for leaf in leaves(tree):
+        if not isinstance(leaf, Tensor):
+            raise TypeError(f"Expected a tensor, or a tuple, list or dict of them, not {leaf!r}.")
+    if any(outline(other) != outline(tree) for other in others):
+        raise InputError("The vectors must be tensors, nested just as those they belong to.")
+    return mapped(function, tree, *others)
+
+
+def outline(tree: Any) -> Any:
+    if isinstance(tree, CONTAINERS):
+        return {key: outline(part) for key, part in parts_of(tree).items()}
+    return isinstance(tree, Tensor)

@@ -386,7 +386,7 @@ def test_the_ctx_goes_without_the_cycle_collector(function, run_backward):
         y = function(leaf() * 1)
         probe = next(
             weakref.ref(node.values[0])
-            for node in tg.engine.history([y._source()])
+            for node in tg.engine.history([y._node])
             if node.label and node.label.endswith("Backward")
         )
         if run_backward:
@@ -398,10 +398,11 @@ def test_the_ctx_goes_without_the_cycle_collector(function, run_backward):
         gc.enable()
 
 
-def test_a_node_can_be_replayed_on_other_values():
-    node = Cube.apply(leaf())._source()
-    assert node.op.name == "Cube"
-    assert node.op.compute([node.values[0], np.array([2.0])], {}).tolist() == [8]
+def test_a_second_backward_is_refused():
+    y = Cube.apply(leaf()).sum()
+    y.backward()
+    with pytest.raises(RuntimeError, match="already run through this Cube"):
+        y.backward()
 
 
 @pytest.mark.parametrize(

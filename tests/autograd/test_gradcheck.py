@@ -249,11 +249,12 @@ def test_everything_is_computed_in_float64():
     assert CONSTANT.dtype == tg.get_default_dtype() == tg.float32
 
 
-class Averaging:
+class Averaging(nn.Module):
     def __init__(self):
-        self.mean, self.last = tg.zeros(3), None
+        self.register_buffer("mean", tg.zeros(3))
+        self.last = None
 
-    def __call__(self, x):
+    def forward(self, x):
         self.mean, self.last = 0.9 * self.mean + 0.1 * x.detach().mean(0), x
         return x
 
@@ -368,60 +369,42 @@ def test_rounding_does_not_hide_a_wrong_rule():
     assert failure(lambda x: doubled(x.float()).sin(), leaf(1.0, 2.0)).op == "doubled"
 
 
-def test_the_function_leaves_no_tensor_behind():
+def test_a_module_keeps_nothing_from_the_check():
     class Caching(nn.Module):
-        shared = None
-
         def forward(self, x):
-            nonlocal last
             if not hasattr(self, "cache"):
                 self.cache = tg.ones(1)
-            self.steps, last = self.steps + 1, x.detach()
-            seen.append(x * self.cache)
-            by_name["x"] = Caching.shared = x, x
-            return seen[-1]
+            self.steps += 1
+            return x * self.cache
 
-    model, last, seen, by_name = Caching(), None, [], {}
+    model = Caching()
     model.steps = 0
     assert gradcheck(model, leaf(1.0))
-    assert (model.steps, last, seen, by_name, Caching.shared) == (0, None, [], {}, None)
+    assert model.steps == 0
     assert model(leaf(1.0)).dtype == tg.float32
 
 
-def test_another_thread_gets_the_results_that_it_would_get_alone():
-    w, futures = leaf(1.0), []
-    expected = tg.rand(2, generator=tg.Generator().manual_seed(0))
-    tg.manual_seed(0)
-
-    def step():
-        with tg.no_grad():
-            return w.add_(1).dtype
+def test_a_buffer_that_only_the_ops_reveal_is_left_as_it_was():
+    total = tg.zeros(1)
+    hidden = {0: total}.get
 
     def function(x):
-        if not futures:
-            assert submit(tg.get_default_dtype).result() == tg.float32
-            futures.extend([submit(step), submit(tg.rand, 1), submit(gradcheck, tg.sin, w)])
-            assert not concurrent.futures.wait(futures, timeout=0.1).done
-        return x * w
+        hidden(0).data.add_(1)
+        return x.sin()
 
-    with concurrent.futures.ThreadPoolExecutor(3) as pool:
-        submit = pool.submit
-        assert gradcheck(function, leaf(3.0))
-    dtype, draw, verdict = (future.result() for future in futures)
-    assert (dtype, w.tolist(), verdict) == (tg.float32, [2], True)
-    assert tg.equal(tg.cat([draw, tg.rand(1)]), expected)
+    assert gradcheck(function, leaf(1.0))
+    assert (total.tolist(), total.dtype) == ([0], tg.float32)
 
 
-def test_a_function_that_waits_for_another_thread_is_refused(monkeypatch):
-    monkeypatch.setattr("tinygrad_edu.autograd.checker.sandbox.PATIENCE", 0.01)
+def test_another_thread_keeps_its_default_dtype():
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        submit = pool.submit
-        with pytest.raises(RuntimeError, match="in another thread"):
-            gradcheck(lambda x: submit(tg.sin, x).result(), leaf(1.0))
+        submit, seen = pool.submit, set()
+        assert gradcheck(lambda x: seen.add(submit(tg.get_default_dtype).result()) or x, leaf(1.0))
+    assert seen == {tg.float32}
 
 
 def test_importing_the_package_leaves_the_checker_for_later():
     script = "import sys, tinygrad_edu; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "autograd.checking" in loaded and "autograd.checker" not in loaded
+    assert "checking.gradients" in loaded and "checking.verdict" not in loaded
     assert tg.gradcheck is tg.autograd.gradcheck

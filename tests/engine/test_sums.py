@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from tinygrad_edu.engine import add_at, add_up
+from tinygrad_edu.ops.sums import add_at, add_up
 
 RANDOM = np.random.default_rng(0)
 REPEATS, ALL = RANDOM.integers(-5, 5, 300), slice(None)

@@ -325,16 +325,16 @@ def test_the_shape_of_a_list_is_the_shapes_of_its_items():
         lambda op: op.term(named("unit", lambda: 1.0)),
     ],
 )
-def test_a_declaration_between_forward_and_backward_is_refused(declare):
+def test_a_graph_keeps_the_rules_of_its_forward_pass(declare):
     @tg.op
     def weigh(a, w, *, unit=1.0):
         return a * w * unit
 
     weigh.grad("a")(lambda grad: 3 * grad)
-    y = weigh(leaf(1.0), np.array(3.0))
+    x = leaf(1.0)
+    y = weigh(x, np.array(5.0))
     declare(weigh)
-    with pytest.raises(RuntimeError, match="weigh was declared after the forward pass"):
-        y.backward()
+    assert grad(y, x)[0].item() == 3
 
 
 @pytest.mark.parametrize(

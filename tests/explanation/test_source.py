@@ -29,9 +29,9 @@ def function_in(source):
 
 def names_and_arrays(loss):
     """A name for each node by its place in the graph, and the array that each name stood for."""
-    names, arrays = {loss._source(): "loss"}, {}
-    for node in history([loss._source()]):
-        for source, array in zip(node.inputs, node.values):
+    names, arrays = {loss._node: "loss"}, {}
+    for node in history([loss._node]):
+        for source, array in zip(node.inputs, node.values or ()):
             if isinstance(source, Node):
                 arrays.setdefault(names.setdefault(source, f"n{len(names)}"), np.array(array))
     return names, arrays
@@ -296,7 +296,7 @@ AWKWARD += ["ﬁ", "fi", "가중치", "0", "", "²", "__debug__", "grad_fi", "# 
 def test_names_stay_text():
     leaves = [tg.tensor([float(i)], requires_grad=True) for i in range(len(AWKWARD))]
     loss = sum((leaf**2).sum() for leaf in leaves)
-    names = {node: f"n{i}" for i, node in enumerate(history([loss._source()]))}
+    names = {node: f"n{i}" for i, node in enumerate(history([loss._node]))}
     names |= {leaf._node: name for leaf, name in zip(leaves, AWKWARD)}
     function = function_in(numpy_source(Derivation(Graph(loss), names, set())))
     assert {"가중치", "a_b"} <= set(inspect.signature(function).parameters)

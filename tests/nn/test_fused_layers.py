@@ -8,8 +8,9 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
-from tinygrad_edu.engine import backpropagate, history
+from tinygrad_edu.engine import history
 from tinygrad_edu.nn import functional as F
+from tinygrad_edu.passes.visiting import run_pass
 
 LAYERS = [
     ("Conv2d(2, 4, (2, 3), (2, 1), 1, groups=2)", (2, 2, 3, 2)),
@@ -142,7 +143,8 @@ def test_the_batch_stays_last_in_memory_both_ways():
     for layer in model:
         results.append(layer(results[-1]))
     nodes = [each._node for each in results[1:-1]]
-    gradients, _ = backpropagate({results[-1]._node: np.ones((16, 3, 2, 2), np.float32)}, nodes)
+    seeds = {results[-1]._node: np.ones((16, 3, 2, 2), np.float32)}
+    gradients, _ = run_pass(seeds, wanted=nodes)
     arrays = [each._array for each in results[1:]] + [gradients[node] for node in nodes]
     assert {array.strides[0] for array in arrays} == {4}
 

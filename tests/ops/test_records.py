@@ -12,7 +12,9 @@ import tinygrad_edu as tg
 from tests.ops.records import RECORDS, leaves
 from tinygrad_edu import ops
 from tinygrad_edu.autograd import gradgradcheck
-from tinygrad_edu.engine import Op, Patch, history
+from tinygrad_edu.engine import Op, history
+from tinygrad_edu.ops.kinds import Plain, View
+from tinygrad_edu.ops.kinds.fused import Terms
 from tinygrad_edu.testing import assert_close, check_gradients
 
 every_record = pytest.mark.parametrize("record", RECORDS.values(), ids=RECORDS)
@@ -30,21 +32,21 @@ def run(record, arrays, create_graph=False):
 
 
 def steps(*tensors):
-    return [node for node in history(each._source() for each in tensors) if node.op]
+    return [node for node in history(each._node for each in tensors) if node.op]
 
 
 def test_every_op_and_every_rule_has_a_record(monkeypatch):
     modules = pkgutil.walk_packages(ops.__path__, f"{ops.__name__}.")
     members = [vars(importlib.import_module(module.name)).values() for module in modules]
     declared = {each for values in members for each in values if isinstance(each, Op)}
-    missing = {(op, name) for op in declared for name, rule in op.rules.items() if rule}
-    unused, call = set(declared), Op.__call__
-    monkeypatch.setattr(Op, "__call__", lambda op, *a, **k: unused.discard(op) or call(op, *a, **k))
+    missing = {(op, op.parameter_at(i)) for op in declared for i, rule in op.rules.items() if rule}
+    unused, call = set(declared), Plain.__call__
+    monkeypatch.setattr(Plain, "__call__", lambda op, *a: unused.discard(op) or call(op, *a))
     for record in RECORDS.values():
         # Some ops appear only in the graph of a gradient, where the second-order tests check them.
         for node in steps(*run(record, record.arrays(UNEQUAL), create_graph=True)):
             unused.discard(node.op)
-            missing -= {(node.op, node.op.parameter_at(position)) for position, _ in node.edges}
+            missing -= {(node.op, node.op.parameter_at(rule.position)) for rule, _ in node.edges}
     assert len(declared) > 50 and not unused and not missing
 
 
@@ -130,25 +132,25 @@ def overlap(first, second):
 def test_ops_and_rules_keep_to_their_own_memory(record, sizes):
     """The engine guards users' ops by copying. Built-in ops go without, so they must behave."""
     for node in steps(*run(record, record.arrays(sizes), create_graph=True)):
-        op, arguments, terms = node.op, node.values[:-1], {}
+        op, arguments, terms = node.op, node.values[: len(node.inputs)], Terms()
         arguments = [each.copy("K") if isinstance(each, np.ndarray) else each for each in arguments]
         grad = np.full(node.shape, 0.5, node.dtype)
         kept = [(array, array.copy()) for array in arrays_in([arguments, grad])]
         for array, _ in kept:
             array.flags.writeable = False
 
-        out = op.compute(arguments, terms)
-        assert op.view or not overlap(out, arguments), f"{op.name} returns its input"
+        own = [terms] if getattr(op, "own_terms", None) else []
+        out = op.forward(*arguments, *own)
+        assert isinstance(op, View) or not overlap(out, arguments), f"{op.name} returns its input"
         assert not overlap(terms, out), f"a term of {op.name} is its result"
         assert not overlap(terms, arguments), f"a term of {op.name} is its input"
         for array in arrays_in([out, terms]):
             kept.append((array, array.copy()))
             array.flags.writeable = False
 
-        shared = dict(terms)
-        for position, _ in node.edges:
-            part = op.rule_at(position).run([*arguments, out], grad, shared, position)
-            part = part.values if isinstance(part, Patch) else part
+        known = [*arguments, *own, out, grad]
+        for rule, _ in node.edges:
+            part = rule.function(*rule.pick(known))
             assert not overlap(part, [arguments, out, terms]), f"{op.name} returns a saved value"
         for array, before in kept:  # np.add.at writes even to a read-only array
             assert np.array_equal(array, before, equal_nan=True), f"{op.name} changes an argument"

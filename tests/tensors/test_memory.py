@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 import tinygrad_edu as tg
-from tinygrad_edu.tensors.views import coordinates
+from tinygrad_edu.ops.kinds.views import coordinates
 
 
 def test_numpy_sees_writes_in_both_directions():
@@ -41,13 +41,13 @@ def test_a_write_through_a_shallow_copy_is_noticed():
         loss.backward()
 
 
-def test_a_view_that_must_copy_cannot_drift_from_its_base():
+def test_a_result_that_is_out_of_order_can_still_be_viewed():
     x = tg.arange(6.0).reshape(2, 3).T * 1
     flat = x.view(-1)
     assert flat.tolist() == [0, 3, 1, 4, 2, 5]
-    for each in (x, flat):
-        with pytest.raises(tg.InputError, match="had to copy"):
-            each.zero_()
+    flat[1] = 7
+    x[0, 0] = 8
+    assert x[0].tolist() == flat[:2].tolist() == [8, 7]
 
 
 @given(st.data(), st.permutations(range(3)))

@@ -1,10 +1,16 @@
-"""Gradients as values: `grad`, custom `Function`s, Jacobians, and checks by finite differences."""
+"""Gradients as values: `grad`, custom `Function`s, Jacobians and Hessians."""
 
 # mypy: implicit-reexport
 
-from ..engine import enable_grad, no_grad, set_grad_enabled
+import typing
+
+from ..tensors.modes import enable_grad, no_grad, set_grad_enabled
 from . import function, functional
-from .checking import GradcheckError, gradcheck, gradgradcheck
 from .function import Function
 from .passes import backward, grad
-from .variable import Variable
+
+# PyTorch has these here too. They are built on this package, so checking/ and compat/ fill them in.
+gradcheck: typing.Callable[..., bool]
+gradgradcheck: typing.Callable[..., bool]
+GradcheckError: typing.Any
+Variable: typing.Any

@@ -1,17 +1,19 @@
 """The `ctx` of a custom Function: what its forward leaves for its backward."""
 
 from collections.abc import Iterable, Sequence
-from inspect import ismodule
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine import Memory
-from ..engine.memory import tick
-from ..ops.numpy_functions import plain
-from ..ops.traced import recast
+from .. import ops
+from ..engine.graph import tick
+from ..engine.memory import changed_since
+from ..nested import CONTAINERS, leaves
+from ..ops.kinds.door import plain
+from ..passes.traced import recast
+from ..reach import within_reach
 from ..tensors import Tensor
-from .trees import CONTAINERS, leaves
+from ..tensors.modes import enable_grad
 
 
 class FunctionCtx:
@@ -68,10 +70,8 @@ class Kept:
         self.attributes = vars(ctx)
         self.attributes |= {name: apart_from_numpy(value) for name, value in vars(ctx).items()}
         self.note_containers()
-        kept = within([self.saved, self.attributes])
-        self.tensors = [(each, each._array) for each in kept if isinstance(each, Tensor)]
-        for tensor, _ in self.tensors:
-            tensor._memory.in_graph = True
+        kept = within_reach([("", self.saved), ("", self.attributes)], into_code=False)
+        self.nodes = [each._node for _, each in kept if isinstance(each, Tensor)]
         self.time = tick()
 
     def note_containers(self) -> None:
@@ -83,10 +83,10 @@ class Kept:
         }
 
     def refuse_changes(self, name: str) -> None:
-        for tensor, array in self.tensors:
-            if tensor._array is not array or tensor._memory.changed_since(self.time, array):
+        for node in self.nodes:
+            if changed_since(self.time, node):
                 raise RuntimeError(
-                    f"{name}.backward needs a tensor of shape {array.shape} that forward kept, "
+                    f"{name}.backward needs a tensor of shape {node.shape} that forward kept, "
                     "which was modified by an inplace operation since. Call backward() before the "
                     "change, or change a clone()."
                 )
@@ -98,32 +98,19 @@ class Kept:
                 )
 
 
-def within(kept: Any) -> list[Any]:
-    """All that is in these containers, and in the attributes of the plain objects among it."""
-    found, seen = leaves(kept), set()
-    for each in found:  # which grows on the way
-        is_record = hasattr(each, "__dict__") and not (callable(each) or ismodule(each))
-        if is_record and id(each) not in seen:
-            seen.add(id(each))
-            found += leaves(vars(each))
-    return found
-
-
 def contents(container: Any) -> list[Any]:
     return [x.tobytes() if isinstance(x, np.ndarray) else x for x in map(plain, leaves(container))]
 
 
+@enable_grad()
 def snapshot(value: Any) -> Any:
-    """A tensor with a copy of the value's numbers, at the very same place in the graph."""
-    tensor = recast(Tensor, value)
-    tensor._array, tensor._memory = tensor._array.copy("K"), Memory()
-    tensor._memory.shared = True  # its node watches other memory, so ops must save a copy
-    return tensor
+    """A tensor with a copy of the value's numbers, which is in the graph if the value is."""
+    return ops.copy(recast(Tensor, value), "K")
 
 
 def apart_from_numpy(value: Any) -> Any:
     """The value or, if NumPy code could change it unseen, a copy."""
-    if isinstance(value, Tensor) and value._memory.shared:
+    if isinstance(value, Tensor) and value._node.memory.shared:
         return snapshot(value)
     return value.copy("K") if isinstance(value, np.ndarray) else value
 

@@ -3,21 +3,25 @@
 # mypy: implicit-reexport
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
-from .. import ops
-from ..engine import Array, Edge, InputError, Op, Value, grad_mode, no_grad, set_grad_enabled
-from ..engine.memory import tick
-from ..ops.numpy_functions import any_tracked
-from ..ops.traced import Traced, recast
+from ..engine import Array, InputError, Node, Value, mode
+from ..engine.errors import refuse_released
+from ..engine.graph import tick
+from ..ops.kinds import Fused
+from ..ops.kinds.door import exits, run
+from ..ops.kinds.guard import check_shape
+from ..ops.kinds.several import layout_of, packed, unpacked
+from ..passes.numpy_functions import any_tracked
+from ..passes.traced import Traced, recast
 from ..tensors import Tensor
 from ..tensors.base import as_tensor, new
+from ..tensors.modes import no_grad, set_grad_enabled
 from .context import FunctionCtx, Kept, among, place_of, snapshot
-from .once import computed, doubtful, held_by, refuse_intermediates, refuse_leaving
+from .once import Hidden, Varying, first_order_only, floats_within, kept_intermediate, left_graph
 from .once import once_differentiable as once_differentiable
 
 
@@ -43,7 +47,7 @@ class Function:
     forward: ClassVar[Callable[..., Any]]
     backward: ClassVar[Callable[..., Any]]
     setup_context: ClassVar[Callable[..., Any] | None] = None
-    _op: ClassVar[Op]
+    _op: ClassVar["FunctionOp"]
 
     def __init_subclass__(cls) -> None:
         cls._op = FunctionOp(cls.__name__)
@@ -66,8 +70,10 @@ class Function:
                 f"{cls.__name__}.apply got a list or dict with a tensor that requires grad, whose "
                 "gradient would be lost. Pass each such tensor as an argument of its own."
             )
+        count = exits.count
         call = Call(cls, args)
         outputs = call.outputs(args)
+        exits.count = count  # nothing that forward did leaves the graph, as the node bridges it
         return tuple(outputs) if call.several else outputs[0]
 
     @classmethod
@@ -86,10 +92,9 @@ class Call:
         self.function, self.name = function, function.__name__
         self.is_tensor = [isinstance(arg, Tensor) for arg in args]
         self.ctx = ctx = FunctionCtx(args)
-        given, cuts, start = held_by(args), grad_mode.cuts, tick()
-        with no_grad():
+        self.given, start = set(map(id, args)), tick()
+        with no_grad(), Varying(args) as self.varying:
             result = function._run_forward(ctx, args)
-        grad_mode.cuts = cuts  # those cut nothing, as the node will bridge them
         self.several = isinstance(result, tuple | list)
         self.results = list(result) if self.several else [result]
         # A result that is an argument changed in place needs a new history, marked dirty or not.
@@ -97,7 +102,7 @@ class Call:
             arg
             for arg in args
             if isinstance(arg, Tensor)
-            and arg._memory.written > start
+            and arg._node.memory.written > start
             and among(arg, self.results)
             and not arg.is_leaf
         ]
@@ -108,44 +113,29 @@ class Call:
             and each.is_floating_point()
             and not among(each, ctx._constant)
         ]
-        outputs = [self.results[place] for place in self.places]
-        self.intermediates = list(computed(ctx, given, outputs, start))
-
-    def packed(self) -> Array:
-        """A node has one result, so several outputs are laid end to end in one array."""
-        arrays = [self.results[place]._array for place in self.places]
-        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=None)
-
-    def unpacked(self, packed: Array) -> list[Array]:
-        """The outputs in such an array, or their gradients in its gradient."""
-        if len(self.places) == 1:
-            return [packed]
-        parts, end = [], 0
-        for like in [self.results[place]._array for place in self.places]:
-            start, end = end, end + like.size
-            parts.append(ops.cast(packed[start:end].reshape(like.shape), like.dtype))
-        return parts
 
     def record(self, args: Sequence[Any]) -> Tensor:
-        """Add the node to the graph, and return its result."""
+        """Add the node to the graph, and return its result, in which the outputs lie end to end."""
         outputs = [self.results[place] for place in self.places]
-        self.kept = Kept(self.ctx, args, outputs)
+        with self.varying:
+            self.kept = Kept(self.ctx, args, outputs)
+        self.layout = layout_of([each._array for each in outputs])
         # A write to the result must never reach an input behind the graph's back.
-        memories = {arg._memory for arg in args if isinstance(arg, Tensor)}
-        alone = len(outputs) == 1 and outputs[0]._memory not in memories
-        packed = alias(outputs[0]) if alone else new(np.array(self.packed()))
-        node = self.function._op.apply((self, *args), packed)._source()
-        node.label = f"{self.name}Backward"
-        node.inputs[0] = self.name  # so that the ctx goes when the node's values are released
-        return packed
+        memories = {arg._node.memory for arg in args if isinstance(arg, Tensor)}
+        alone = len(outputs) == 1 and outputs[0]._node.memory not in memories
+        whole: Tensor = outputs[0].detach() if alone else new(run(np.copy, run(packed, *outputs)))
+        whole._rewrite(self.function._op, self, *args)
+        whole._node.inputs[0] = self.name  # so that the ctx goes when the values are released
+        whole._node.label = f"{self.name}Backward"
+        return whole
 
     def outputs(self, args: Sequence[Any]) -> list[Any]:
         """Forward's results as the caller gets them: joined to the graph, if there is one."""
-        recording = self.places and grad_mode.enabled and any(self.ctx.needs_input_grad)
+        recording = self.places and mode.recording and any(self.ctx.needs_input_grad)
         outputs = list(map(alias, self.results))
         if recording:
-            for place, output in zip(self.places, self.unpacked(self.record(args))):
-                output._source().label = f"{self.name}Backward"
+            for place, output in zip(self.places, unpacked(self.record(args), self.layout)):
+                output._node.label = f"{self.name}Backward"
                 outputs[place] = output
         for tensor in self.ctx._dirty:
             if (dirty := place_of(tensor, self.results)) is None:
@@ -164,32 +154,41 @@ class Call:
         grads = [
             new(np.zeros_like(r._array)) if isinstance(r, Tensor) else None for r in self.results
         ]
-        for place, part in zip(self.places, self.unpacked(grad)):
+        for place, part in zip(self.places, unpacked(grad, self.layout)):
             grads[place] = snapshot(part)
-        outputs = self.unpacked(out) if recording else []
+        outputs = unpacked(out, self.layout) if recording else ()
         saved = [
             outputs[place] if recording and place is not None else each
             for each, place in zip(self.kept.saved, self.kept.places)
         ]
-        self.ctx.saved_tensors = tuple(each if each is None else snapshot(each) for each in saved)
-        with set_grad_enabled(recording):
-            cuts = grad_mode.cuts
-            parts = self.checked(self.function.backward(self.ctx, *grads))
+        hidden, count = Hidden(self.varying.memories if recording else set()), exits.count
+        with hidden:
+            self.ctx.saved_tensors = tuple(x if x is None else snapshot(x) for x in saved)
+            with set_grad_enabled(recording):
+                parts = self.checked(self.function.backward(self.ctx, *grads))
         self.ctx.saved_tensors = ()
         self.kept.note_containers()  # backward may change its own
         if not recording:
-            return [part if part is None else part._array.copy() for part in parts]
+            return [part if part is None else run(np.copy, part) for part in parts]
 
         parts = [part if part is None else recast(Traced, part.clone()) for part in parts]
         sources = [each for each in inputs if isinstance(each, Value)]
-        if grad_mode.cuts != cuts:
-            refuse, sources = partial(refuse_leaving, self.name), [*sources, grad]
-        elif self.intermediates:
-            args = [recast(Tensor, x) if flag else x for x, flag in zip(inputs, self.is_tensor)]
-            refuse = partial(refuse_intermediates, self.function, self.intermediates, args)
+        if exits.count != count:
+            reason, sources = left_graph(self.function), [*sources, grad]
+        elif suspects := hidden.used or self.escaped_floats(saved):
+            reason = kept_intermediate(self.function, self.ctx, suspects[0])
         else:
             return parts
-        return [part if part is None else doubtful(part, refuse, *sources) for part in parts]
+        return [x if x is None else first_order_only(x, reason, *sources) for x in parts]
+
+    def escaped_floats(self, saved: list[Any]) -> list[Any]:
+        """If forward computed outside the tensors, any float that it can pass on is suspect."""
+        if not self.varying.escaped:
+            return []
+        forward, backward = map(floats_within, (self.function.forward, self.function.backward))
+        common = {key: backward[key] for key in backward if key in forward}
+        kept = floats_within(saved, vars(self.ctx)) | common
+        return [each for key, each in kept.items() if key not in self.given]
 
     def checked(self, result: Any) -> list[Any]:
         """What backward returned, as a tensor or None for each argument."""
@@ -210,18 +209,17 @@ class Call:
 
 
 def alias(result: Any) -> Any:
-    """A tensor's `detach()`, which here does not count as leaving the graph."""
-    return new(result._array, result._memory) if isinstance(result, Tensor) else result
+    return result.detach() if isinstance(result, Tensor) else result
 
 
-class FunctionOp(Op):
+class FunctionOp(Fused):
     """The op behind a Function. Its first argument is the `Call` that it records."""
 
+    is_built_in, shown = False, "one step"
+
     def __init__(self, name: str) -> None:
-        def forward(call: Call, *inputs: Any) -> Array:
-            # `Function.apply` has its result already. This serves tools that replay a node.
-            args = [snapshot(x) if flag else x for x, flag in zip(inputs, call.is_tensor)]
-            return Call(call.function, args).packed()
+        def forward(call: Call, *inputs: Any) -> NoReturn:
+            raise TypeError(f"{name} works on tensors, and its `apply` has the result already.")
 
         forward.__name__ = name
         super().__init__(forward)
@@ -231,8 +229,13 @@ class FunctionOp(Op):
             return call.gradients(grad, out, inputs)
 
         @self.grad("inputs")
-        def _(gradients: list[Any], position: int) -> Array:
-            return gradients[position]
+        def _(gradients: list[Any], position: int, inputs_shape: Any, out_shape: Any) -> Array:
+            if (part := gradients[position]) is not None:
+                shapes = [*inputs_shape, out_shape]
+                check_shape(part.shape, shapes[position], shapes, f"The backward of {name}")
+            return part
 
-    def reads(self, edges: Iterable[Edge], with_terms: bool = False) -> set[str]:
+    def reads(self, node: Node, edges: Any) -> set[int]:
+        if not node.values:
+            refuse_released(node)
         return set()  # backward reads only what forward kept, and `Kept` watches that

@@ -7,10 +7,11 @@ out where that is one number. The results are constants unless `create_graph` is
 from typing import Any
 
 from .. import func as transforms
-from ..engine import InputError, set_grad_enabled
-from ..func import Func
-from ..tensors.creation import ones_like
-from .trees import leaves, map_tree
+from ..engine import InputError
+from ..func import Func, map_tree
+from ..nested import leaves
+from ..tensors.functions.creation import ones_like
+from ..tensors.modes import set_grad_enabled
 
 
 def jacobian(

@@ -4,22 +4,17 @@ Forward runs outside the graph. So if backward uses a number that forward comput
 the graph takes that number for a constant.
 """
 
-import contextlib
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..engine import Array, grad_mode, no_grad, op
-from ..engine.memory import tick
-from ..tensors import Tensor
-from ..tensors.base import new
-from ..tensors.dtypes import device, dtype
-from .context import FunctionCtx, among
-from .trees import leaves
-
-if TYPE_CHECKING:
-    from .function import Function
+from ..engine import Array, Op, Value
+from ..engine.graph import Memory
+from ..ops.kinds import Flat, op
+from ..ops.kinds.door import Function, Observer, change, peek, plain
+from ..reach import within_reach
+from ..tensors.modes import no_grad
 
 
 def once_differentiable(backward: Callable[..., Any]) -> Any:
@@ -28,81 +23,88 @@ def once_differentiable(backward: Callable[..., Any]) -> Any:
 
 
 @op
-def doubtful(gradient: Array, refuse: Callable[[], None], *sources: Array) -> Array:
-    """A gradient that may depend on the sources in a way that the graph does not show"""
+def first_order_only(gradient: Array, reason: str, *sources: Array) -> Array:
+    """A gradient that depends on the sources in a way that the graph does not show"""
     return gradient.copy()
 
 
-@doubtful.grad("gradient")
+@first_order_only.grad("gradient")
 def _(grad: Array) -> Array:
     return grad
 
 
-@doubtful.grad("sources")
-def _(refuse: Callable[[], None], position: int) -> None:
-    refuse()  # or else there is nothing to add for the source at this position
+@first_order_only.grad("sources")
+def _(reason: str) -> None:
+    raise RuntimeError(reason)
 
 
-def held_by(value: Any) -> list[Any]:
-    """The things in a container, and the attributes of those."""
-    things = leaves(value)
-    objects = [each for each in things if not isinstance(each, Tensor | type | dtype | device)]
-    return things + [part for each in objects for part in getattr(each, "__dict__", {}).values()]
+class Varying(Observer):
+    """Watches a forward function, to learn which memory holds numbers that vary with its inputs."""
+
+    def __init__(self, inputs: Sequence[Any]) -> None:
+        self.memories = {x._node.memory for x in inputs if isinstance(x, Value) and x._node.tracked}
+        self.escaped = False  # whether Python or NumPy code got such numbers, and may hold more
+
+    def varies(self, args: Sequence[Any]) -> bool:
+        return any(isinstance(x, Value) and x._node.memory in self.memories for x in args)
+
+    def apply(self, op: Op, args: Sequence[Any]) -> Any:
+        result = super().apply(op, args)
+        if self.varies(args) and result._array.dtype.kind == "f" and not isinstance(op, Flat):
+            self.memories.add(result._node.memory)
+        return result
+
+    def call(self, door: Function, *args: Any, **options: Any) -> Any:
+        if door is change and self.varies(args):
+            self.memories.add(args[1]._node.memory)
+        self.escaped |= door is peek and self.varies(args)
+        return super().call(door, *args, **options)
 
 
-def computed(
-    ctx: FunctionCtx, given: list[Any], outputs: Sequence[Any], start: int
-) -> dict[str, list[Any]]:
-    """For each name on ctx, the values that forward made or changed and that can vary smoothly."""
-    known = {id(x) for x in given if not (isinstance(x, Tensor) and x._memory.written > start)}
-    saved = [x for x in ctx._saved if not among(x, outputs)]
-    found = {
-        name: [x for x in held_by(value) if id(x) not in known and not is_discrete(x)]
-        for name, value in (vars(ctx) | {"saved_tensors": saved}).items()
-    }
-    return {name: values for name, values in found.items() if values}
+class Hidden(Observer):
+    """Watches a backward function, for the use of such numbers that are not in the graph."""
+
+    def __init__(self, memories: set[Memory]) -> None:
+        self.memories = memories
+        self.used: list[Value] = []
+
+    def note(self, args: Sequence[Any]) -> None:
+        constants = [x for x in args if isinstance(x, Value) and not x._node.tracked]
+        self.used += [x for x in constants if x._node.memory in self.memories]
+
+    def apply(self, op: Op, args: Sequence[Any]) -> Any:
+        self.note(() if isinstance(op, Flat) else args)  # a mask is a constant anyway
+        return super().apply(op, args)
+
+    def call(self, door: Function, *args: Any, **options: Any) -> Any:
+        self.note(args)
+        return super().call(door, *args, **options)
 
 
-def is_discrete(value: Any) -> bool:
-    if isinstance(value, Tensor | np.ndarray | np.generic):
-        return np.dtype(value.dtype).kind in "biu"
-    return isinstance(value, int | str | slice | dtype | device | None)
+def floats_within(*roots: Any) -> dict[int, Any]:
+    """The numbers outside any graph that these objects lead to, by their ids."""
+
+    def is_constant(x: Any) -> bool:
+        is_array = isinstance(plain(x), np.ndarray | np.generic) and plain(x).dtype.kind == "f"
+        return type(x) is float or (is_array and not (isinstance(x, Value) and x._node.tracked))
+
+    return {id(x): x for _, x in within_reach(("", root) for root in roots) if is_constant(x)}
 
 
-def refuse_leaving(name: str) -> None:
-    raise RuntimeError(
-        f"{name} can be differentiated only once: its backward leaves the graph, by detach(), "
-        ".data, numpy(), item(), no_grad or once_differentiable. For higher orders and forward "
-        "mode, write it with tensor functions."
+def kept_intermediate(function: Any, ctx: Any, value: Any) -> str:
+    roots = {f"ctx.{name}": each for name, each in vars(ctx).items()} | {"": function.backward}
+    holders = (name for name in roots for _, x in within_reach([("", roots[name])]) if x is value)
+    place = next(holders, "ctx.saved_tensors") or "a variable that its backward reads"
+    return (
+        f"{function.__name__} can be differentiated only once: {place} "
+        "holds a value that forward computed outside the graph. Save the inputs or outputs with "
+        "save_for_backward, and compute that value again in backward. Keep a mask as bool."
     )
 
 
-def refuse_intermediates(function: "type[Function]", names: list[str], args: list[Any]) -> None:
-    if not keeps_constants(function, args):
-        raise RuntimeError(
-            f"{function.__name__} can be differentiated only once: ctx.{' and ctx.'.join(names)} "
-            "holds a value that forward computed outside the graph. Save the inputs or outputs "
-            "with save_for_backward, and compute that value again in backward. Keep a mask as bool."
-        )
-
-
-def keeps_constants(function: "type[Function]", args: list[Any]) -> bool:
-    """Run forward again, this time in the graph, to see whether what it keeps depends on inputs."""
-    from .checker.sandbox import sandbox
-
-    args = [new(x._array).requires_grad_(x._tracked) if isinstance(x, Tensor) else x for x in args]
-    # A forward that cannot run in the graph, as when it calls numpy(), proves nothing.
-    with sandbox(function, args), contextlib.suppress(Exception):
-        args = [x.clone() if isinstance(x, Tensor) else x for x in args]
-        ctx, given, cuts, start = FunctionCtx(args), held_by(args), grad_mode.cuts, tick()
-        outputs = leaves(function._run_forward(ctx, args))
-        outputs = [x for x in outputs if not among(x, ctx._constant)]
-        kept = leaves(computed(ctx, given, outputs, start))
-        return grad_mode.cuts == cuts and all(map(is_constant, kept))
-    return False
-
-
-def is_constant(value: Any) -> bool:
-    if isinstance(value, Tensor):
-        return not value.requires_grad
-    return isinstance(value, float | np.ndarray | np.generic)  # any other object may hide a tensor
+def left_graph(function: Any) -> str:
+    return (
+        f"{function.__name__} can be differentiated only once: its backward leaves the graph, by "
+        "detach(), .data, numpy(), item(), no_grad or once_differentiable. For higher orders and "
+        "forward mode, write it with tensor functions."
+    )

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..engine import InputError, grad_mode
+from ..engine import InputError
+from ..ops.kinds.door import exits
 from ..tensors import Tensor
-from ..tensors.creation import zeros_like
+from ..tensors.functions.creation import zeros_like
 from ..tensors.gradients import accumulate, differentiate, own_tensor, tracked_node
 
 Tensors = Tensor | Iterable[Tensor]
@@ -39,7 +40,7 @@ def grad(
     nodes = [tracked_node(each, f"Input {i} of grad()") for i, each in enumerate(inputs)]
     seeds = one_for_each(outputs, grad_outputs)
     found = differentiate(outputs, seeds, retain_graph, create_graph, set(nodes))
-    grad_mode.cuts += not create_graph
+    exits.count += not create_graph
 
     gradients: list[Tensor | None] = []
     taken: set[int] = set()

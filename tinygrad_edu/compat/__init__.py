@@ -12,7 +12,7 @@ from typing import Any
 
 from ..nn import functional
 from ..tensors import generator
-from . import norms
+from . import norms, spellings, variable
 from .hardware import (
     accelerator, amp, backends, compile, cuda, get_default_device, mps, set_default_device,
     set_float32_matmul_precision, set_num_threads, use_deterministic_algorithms, version, xpu,

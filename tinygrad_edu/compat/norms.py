@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from ..engine import InputError
-from ..tensors import Tensor, reductions
+from ..tensors import Tensor
+from ..tensors.functions import reductions
 from ..tensors.public import public
 
 

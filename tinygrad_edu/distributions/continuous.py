@@ -4,7 +4,7 @@ import math
 
 from ..tensors import Tensor
 from ..tensors.arguments import Operand
-from ..tensors.random import rand, randn
+from ..tensors.functions.random import rand, randn
 from .distribution import Distribution, Shape, broadcast
 
 LOG_ROOT_TAU = math.log(math.tau) / 2

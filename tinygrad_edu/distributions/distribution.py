@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import InputError, no_grad
+from ..engine import InputError
 from ..tensors import Tensor
 from ..tensors.base import as_tensor
 from ..tensors.dtypes import Size, get_default_dtype
+from ..tensors.modes import no_grad
 
 Shape = Sequence[int]
 

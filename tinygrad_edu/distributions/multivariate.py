@@ -4,9 +4,9 @@ import numpy as np
 
 from ..engine import InputError
 from ..tensors import Tensor
-from ..tensors.creation import eye
-from ..tensors.pieces import cat, stack
-from ..tensors.random import randn
+from ..tensors.functions.creation import eye
+from ..tensors.functions.pieces import cat, stack
+from ..tensors.functions.random import randn
 from .continuous import LOG_ROOT_TAU
 from .distribution import Distribution, Shape, broadcast
 

@@ -1,122 +1,77 @@
-"""The backward pass."""
+"""The backward pass: the chain rule at one node, and an order in which to visit the nodes."""
 
-from collections.abc import Callable, Collection
+import functools
+from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
 from typing import Any
 
-from .errors import quiet_context
-from .gradient import Patch, added, fit
-from .memory import clock
-from .node import Edge, Node, history
-from .value import Array
+from .graph import Array, Node, Shape
+from .memory import intact_values
 
-Gradients = dict[Node, Array]
-Outcome = tuple[Gradients, list[Node]]
+Parts = list[tuple[Node, Array]]
 
 
-def backpropagate(
-    seeds: Gradients,
-    wanted: Collection[Node] | None = None,
-    lift: Callable[[Node, list[Any], Array], tuple[Any, Array, Any]] | None = None,
-    watch: Callable[[Node, int, Array, Array], None] | None = None,
-    hooks: bool = True,
-) -> Outcome:
-    """Carry gradients from the seeds back through the graph. Nothing in the graph changes.
+# --8<-- [start:chain_rule]
+def chain_rule(node: Node, grad: Array, edges: Any = None, values: Any = None) -> Parts:
+    """From ∂L/∂(this node), this node's part of ∂L/∂(each input). It can be held to some edges."""
+    edges = edges or node.edges
+    known = [*(values or intact_values(node, edges)), grad]
+    parts = []
+    for rule, source in edges:
+        part = rule.function(*rule.pick(known))
+        if part is None:  # a rule's way to say that it has nothing to add
+            continue
+        if part.shape != source.shape or part.dtype is not source.dtype:
+            part = unbroadcast(part, source, node.op.add_up)
+        parts.append((source, part))
+    return parts
 
-    Returns the gradients of the leaves and of the nodes that are `wanted` or retain theirs, and
-    the nodes whose rules ran. With `wanted`, only the rules that lead there run.
-    `lift(node, values, grad)` replaces the values, gradient and terms, for higher orders.
-    `watch(node, position, grad, part)` sees what each rule returns.
+
+# --8<-- [end:chain_rule]
+# --8<-- [start:backpropagate]
+def backpropagate(seeds: dict[Node, Array], step: Callable[..., Parts] = chain_rule) -> Any:
+    """Carry gradients from the seeds back to the leaves, and return those of the leaves.
+
+    Every use of a value is younger than the value. So when the youngest waiting node's turn comes,
+    all of its uses have reported, and its gradient is complete.
     """
-    return quiet_context().run(walk, seeds, wanted, lift, watch, hooks)
-
-
-def walk(seeds: Gradients, wanted: Any, lift: Any, watch: Any, hooks: bool) -> Outcome:
-    """The pass itself, which runs with NumPy's warnings off."""
-    useful = leading_to(wanted, seeds) if wanted else None
-    pending = seeds.copy()  # for each node, the sum of the gradients that have reached it so far
-    owned: set[Node] = set()  # the sums whose arrays this pass made, and so may add into
-    kept: Gradients = {}
-    visited = []
-
-    # Every use of a value is younger than the value. So when the youngest waiting node's turn
-    # comes, all of its uses have reported, and its gradient is complete.
-    queue: list[tuple[int, Any]] = []
-    for node in seeds:
-        if node.op is not None:
-            heappush(queue, (-node.time, node))
+    pending = seeds.copy()  # for each node, the sum of the parts that have reached it so far
+    queue = sorted([(-node.time, node) for node in seeds if node.op])
     while queue:
-        node = heappop(queue)[1]
-        grad = pending.pop(node)
-        if node.hooks and hooks:
-            grad = after_hooks(node, grad, lift)
-        if node.owner:
-            kept[node] = grad
-        edges = node.edges
-        if useful is not None:
-            if node in wanted:
-                kept[node] = grad
-            if not (edges := towards(edges, useful)):
-                continue
-        visited.append(node)
-
-        values = node.values
-        if values is None or clock.last_change > node.time:  # released, or perhaps changed
-            values = node.saved_values(edges, with_terms=lift is None)
-        op, terms = node.op, None
-        if lift is not None:
-            values, grad, terms = lift(node, values, grad)
-        elif op.terms:
-            terms = {} if node.terms is None else node.terms.copy()
-            ours = node in owned and node not in kept and watch is None
-            if ours and "spare_grad" in op.terms and not op.guarded:
-                terms["spare_grad"] = grad  # `put` may write in it without making a copy
-
-        for position, source in edges:
-            rule = op.by_position.get(position) or op.rule_at(position)
-            part = rule.run(values, grad, terms, position)
-            if part is None:  # an autograd.Function's way to say that there is none
-                continue
-            if watch is not None:
-                watch(node, position, grad, part)
-            if type(part) is not Patch and (
-                part.shape != source.shape or part.dtype is not source.dtype
-            ):
-                part = fit(part, node, position)
-
+        _, node = heappop(queue)
+        for source, part in step(node, pending.pop(node)):
             if source in pending:
-                part = added(pending[source], part, source, owned)
-            else:
-                if type(part) is Patch:
-                    part = added(None, part, source, owned)
-                elif terms and part is terms.get("spare_grad"):
-                    owned.add(source)
-                if source.op is not None:
-                    heappush(queue, (-source.time, source))
+                part = pending[source] + part
+            elif source.op:
+                heappush(queue, (-source.time, source))
             pending[source] = part
-
-    for leaf in pending:  # only leaves are left there
-        if leaf.hooks and hooks:
-            pending[leaf] = after_hooks(leaf, pending[leaf], lift)
-    return kept | pending, visited
+    return pending
 
 
-def after_hooks(node: Node, grad: Array, lift: object) -> Array:
-    for hook in list((node.hooks or {}).values()):
-        grad = hook(grad, lift is not None)
-    return grad
+# --8<-- [end:backpropagate]
+# --8<-- [start:unbroadcast]
+def unbroadcast(part: Array, source: Node, add_up: Any) -> Array:
+    """An input that was broadcast was used many times, so its gradient is the sum of those uses."""
+    if part.shape != source.shape:
+        part = add_up(part, repeated_axes(source.shape, part.shape)).reshape(source.shape)
+    return part if part.dtype == source.dtype else part.astype(source.dtype)
 
 
-def towards(edges: list[Edge], useful: set[Node]) -> list[Edge]:
-    return [edge for edge in edges if edge[1] in useful]
+# --8<-- [end:unbroadcast]
+@functools.lru_cache(maxsize=1024)
+def repeated_axes(shape: Shape, wider: Shape) -> Shape:
+    """The axes along which broadcasting repeats `shape` to make `wider`."""
+    added = len(wider) - len(shape)
+    return tuple(i for i, size in enumerate(wider) if i < added or shape[i - added] != size)
 
 
-def leading_to(wanted: Collection[Node], roots: Collection[Node]) -> set[Node]:
-    """The wanted nodes, and all through which a gradient can reach one."""
-    useful = set(wanted)
-    for node in history(roots):
+def history(roots: Iterable[Node]) -> list[Node]:
+    """Every node that the roots' gradient can reach: the leaves, and then the ops as they ran."""
+    seen = set(roots)
+    found = list(seen)
+    for node in found:  # which grows on the way
         for _, source in node.edges:
-            if source in useful:
-                useful.add(node)
-                break
-    return useful
+            if source not in seen:
+                seen.add(source)
+                found.append(source)
+    return sorted(found, key=lambda node: (node.op is not None, node.time))

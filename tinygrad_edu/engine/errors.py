@@ -1,23 +1,47 @@
-"""The error for bad arguments, and keeping NumPy's floating-point warnings to ourselves."""
+"""The wording of the engine's refusals."""
 
-import contextvars
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
+from typing import Any, NoReturn
 
 
 class InputError(RuntimeError, ValueError):
     """Bad shapes, dtypes or values. Code written for PyTorch or for NumPy catches it."""
 
 
-# Overflow on the way to a finite result is normal, and backward() reports a NaN that matters.
-# Running in a copy of this context is five times cheaper than entering np.errstate.
-QUIET = contextvars.Context()
-QUIET.run(np.seterr, all="ignore")
-quiet_context = QUIET.copy
+def refuse_arguments(name: str, values: list[Any], error: ValueError) -> NoReturn:
+    if type(error) is not ValueError:
+        raise error
+    shapes = [value.shape for value in values if hasattr(value, "shape")]
+    cause = str(error).strip()
+    if name == "matmul":
+        raise InputError(
+            f"Shapes {shapes[0]} and {shapes[1]} cannot be multiplied as matrices: (n, k) @ (k, m) "
+            "needs the same k on both sides, and any batch sizes before those must broadcast. "
+            "Transpose or reshape one of them, or use * for the elementwise product."
+        ) from None
+    if cause.startswith("operands could not be broadcast"):
+        cause = (
+            "they do not broadcast. Lined up from the right, sizes must be equal or 1; "
+            "reshape, transpose or unsqueeze one of them"
+        )
+    raise InputError(f"{name} cannot work on {' and '.join(map(str, shapes))}: {cause}.") from error
 
 
-def quietly(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a function with NumPy's floating-point warnings off."""
-    return quiet_context().run(function, *args)
+def refuse_released(node: Any) -> NoReturn:
+    raise RuntimeError(
+        f"backward() has already run through this {node.op.name} and released its values. "
+        "Move the forward pass into the training loop, so that each backward() has a "
+        "graph of its own, and detach() any state that is carried from one step to the "
+        "next. Only to differentiate one forward pass twice, pass retain_graph=True to "
+        "the first backward()."
+    )
+
+
+def refuse_changed(node: Any, place: int) -> NoReturn:
+    names = node.op.parameters
+    what = "result" if place < 0 else f"input '{names[min(place, len(names) - 1)]}'"
+    raise RuntimeError(
+        f"The gradient of {node.op.name} needs its {what} of shape {node.values[place].shape}, "
+        "which was modified by an inplace operation (+=, a method ending in _, "
+        "optimizer.step(), .data or a NumPy array that shares its memory) after the "
+        "forward pass. Call backward() before the change, or change a clone()."
+    )

@@ -1,53 +1,68 @@
-"""Noticing that a value has changed since an op saved it.
+"""Nodes hold arrays without copying them, so a pass must notice if one has changed since.
 
-Ops and writes take their times from one clock, so "changed after it was saved" is a comparison.
+Ops and writes take their times from one counter, so "changed after it was saved" is a comparison.
 """
 
-import itertools
 import zlib
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-tick = itertools.count(1).__next__
+from .errors import refuse_changed, refuse_released
+from .graph import Array, Node, tick
 
 
 class Clock:
-    last_change = 0  # of any memory. A node that is younger than this needs no checks.
+    last_write = 0  # to any memory. A node that is younger than this needs no checks.
 
 
 clock = Clock()
 
 
-class Memory:
-    """The record of one block of memory, common to all the tensors that view it."""
-
-    written = 0  # the time of the last write through a tensor
-    in_graph = False
-    shared = False  # NumPy code can write here unseen, so ops save a copy
-    exported = 0  # when it became shared, if ops may have saved it before that
-    checksum = 0  # of its contents at that time
-
-    def note_write(self) -> None:
-        clock.last_change = self.written = tick()
-
-    def note_export(self, array: NDArray[Any]) -> None:
-        if self.in_graph and not self.shared:
-            self.checksum = checksum(array)
-            clock.last_change = self.exported = tick()
-        self.shared = True
-
-    def changed_since(self, time: int, array: NDArray[Any]) -> bool:
-        return self.written > time or (self.exported > time and checksum(array) != self.checksum)
+def note_write(node: Node) -> None:
+    clock.last_write = node.memory.written = tick()
 
 
-def owner_of(array: NDArray[Any]) -> NDArray[Any]:
-    """The array that holds the whole block of which `array` may be a view."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
+def checksum(block: Array) -> int:
+    return zlib.crc32(block.ravel("K").data)
 
 
-def checksum(array: NDArray[Any]) -> int:
-    return zlib.crc32(owner_of(array).ravel("K").data)
+def changed_since(time: int, node: Node) -> bool:
+    """Whether a node's array was written to, or replaced, or changed by NumPy code that got it."""
+    memory = node.memory
+    if memory.written > time or node.time > time:
+        return True
+    block = memory.seal[0]() if memory.shared > time else None
+    return block is not None and checksum(block) != memory.seal[1]
+
+
+def arrays_read(node: Node, edges: Any) -> list[tuple[int, Node]]:
+    """The arrays that these edges' rules read: the place of each in `values`, and its node."""
+    places = node.op.reads(node, edges)
+    sources = [*enumerate(node.inputs), (-1, node)]
+    return [(place, each) for place, each in sources if place in places and type(each) is Node]
+
+
+# --8<-- [start:intact_values]
+def intact_values(node: Node, edges: Any) -> Any:
+    """A node's values, if all that these edges' rules read is as the forward pass left it."""
+    if node.values and node.time > clock.last_write:
+        return node.values
+    for place, source in arrays_read(node, edges):
+        if not node.values:
+            refuse_released(node)
+        if changed_since(node.time, source):
+            refuse_changed(node, place)
+    return node.values or [*node.inputs, node]  # without arrays, shapes and settings will do
+
+
+# --8<-- [end:intact_values]
+def copy_shared(node: Node) -> None:
+    """What NumPy code could change unseen is saved as a copy."""
+    for place, each in enumerate(node.inputs):
+        if isinstance(each, np.ndarray):
+            node.inputs[place] = source = Node(each)
+            source.time = source.memory.shared = node.time
+    for place, source in arrays_read(node, node.edges):
+        if source.memory.shared:
+            node.values[place] = node.values[place].copy("K")

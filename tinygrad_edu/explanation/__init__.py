@@ -6,11 +6,8 @@ values.py        which values have changed since the forward pass
 names.py         what the learner calls each node
 text.py          numbers as text, and text for any console
 
-The formulas come from running the ordinary ops and rules on symbols:
+The formulas come from running the ordinary ops and rules on symbols (see symbolic/):
 
-expressions.py   calls that have a shape and no numbers
-simplify.py      folding constants and cancelling, as each expression is made
-symbols.py       expressions that act like arrays
 derivation.py    the two passes over a graph, on symbols
 lines.py         which terms get a name
 printer.py       brackets and arguments, for notation.py (Unicode, LaTeX) and source.py (NumPy)

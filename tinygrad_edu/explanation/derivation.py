@@ -6,20 +6,28 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..engine import Node, Op, Patch, fit
+from ..autograd.function import FunctionOp
+from ..engine import Node, backpropagate
+from ..engine.backward import Parts, unbroadcast
+from ..nested import mapped
 from ..ops.convolution import Slide
-from ..ops.normalization import batch_norm, layer_norm
-from .expressions import Expression, Keyword, make, mapped
+from ..ops.kinds.guard import Guarded
+from ..symbolic.expressions import Expression, Keyword, make
+from ..symbolic.simplify import full, simplified
+from ..symbolic.symbols import (
+    PRIMITIVES,
+    SAME_AS,
+    WRITTEN_OUT,
+    OnSymbols,
+    Symbol,
+    expression_of,
+    symbol_of,
+    traced,
+)
 from .graph import LAYERS, Graph, kind, sources
 from .lines import Name
-from .simplify import full, simplified
-from .symbols import PRIMITIVES, SAME_AS, WRITTEN_OUT, Symbol, traced, unwrapped, wrapped
 
 EXPANDED = {*SAME_AS, *WRITTEN_OUT, *PRIMITIVES}  # other ops are shown by name
-# These ops mostly move numbers about for speed, so each of them and of their rules is one step.
-FUSED = {f"{ops.__name__}.{topic}" for topic in ("convolution", "pooling", "recurrent")}
-# The rules of these read as one step too, but the source has them in full.
-INTRICATE = {layer_norm, batch_norm}
 
 
 class Derivation:
@@ -70,20 +78,20 @@ class Derivation:
         return self.values[node]
 
     def _differentiate(self) -> dict[Node, Expression]:
-        """The backward pass. Unlike the engine's, it goes on when a rule needs real numbers."""
+        """The backward pass, with a step that goes on when a rule needs real numbers."""
         graph = self.graph
         activated = {node.edges[0][1]: node for node in graph.ops if is_activation(node)}
-        settled = {*self.given, *self.inputs}  # no other name would be better
-        pending = {graph.root: full(1, graph.root.shape, self.values[graph.root])}
-        for node in reversed(graph.ops):
-            grad, is_layer = pending.pop(node), kind(node) in LAYERS
+        well_named = {*self.given, *self.inputs}  # no other name would be better
+
+        def step(node: Node, symbol: Symbol) -> Parts:
+            grad, is_layer = symbol.expression, kind(node) in LAYERS
             # δ_h is the gradient at layer h's weighted sum, which comes before any activation.
             name = Name(self.names[node], "delta" if is_weighted_sum(node) else "grad")
             if node in activated and graph.branches[node] == 1 and node not in self.named:
                 name = Name(self.names[activated[node]], "delta")
-            if (name.role == "delta" or node in self.named) and grad not in settled:
+            if (name.role == "delta" or node in self.named) and grad not in well_named:
                 self.labels[grad] = name
-                settled.add(grad)
+                well_named.add(grad)
             elif self.labels[self.values[node]].text == name.text:  # a copy has no name to lend
                 self.labels.setdefault(grad, name)
             if grad.kind not in ("full", "spread") and (is_layer or len(node.edges) > 1):
@@ -92,13 +100,12 @@ class Derivation:
                     self.deltas.add(grad)
 
             values = [*map(self._value, node.inputs), self.values[node], grad]
-            terms: dict[str, Any] = {}
-            for position, source in node.edges:
-                total = backward(node, position, values, terms)
-                if source in pending:
-                    total = simplified(np.add, pending.pop(source), total)
-                pending[source] = total
-        return pending
+            known = mapped(symbol_of, values)  # to which the rules add their terms
+            return [(x, Symbol(backward(node, r.position, values, known))) for r, x in node.edges]
+
+        seed = Symbol(full(1, graph.root.shape, self.values[graph.root]))
+        found = backpropagate({graph.root: seed}, step)
+        return {leaf: symbol.expression for leaf, symbol in found.items()}
 
 
 def is_activation(node: Node) -> bool:
@@ -117,38 +124,40 @@ def given(name: Name, like: Node, table: dict[Any, Any]) -> Any:
 
 def forward(node: Node, arguments: list[Any]) -> Any:
     """A node's value, as an expression of its arguments."""
-    op, args = node.op, mapped(unwrapped, tuple(arguments))
+    op, args = node.op, mapped(expression_of, tuple(arguments))
     assert op is not None
     if op in EXPANDED:
-        x = traced(lambda: op(*mapped(wrapped, args)), args[node.edges[0][0]], repeat=False)
+        x = traced(lambda: op(*mapped(symbol_of, args)), args[node.edges[0][0].position], False)
         if x and (x.shape, x.dtype) == (node.shape, node.dtype):
             return x
     if op is ops.index:  # by a mask, whose count only the node knows
         return make("index", args, node.shape, node.dtype)
-    if op.__module__ in FUSED or type(op) is not Op:  # the latter is an autograd.Function
+    if op.shown == "one step":
         return make("step", (op.name, *worth_showing(op, args)), node.shape, node.dtype, tag=node)
     # A user's op may be random, so two equal calls need not have one value.
-    return make("op", (op, *args), node.shape, node.dtype, tag=op.guarded and node)
+    return make("op", (op, *args), node.shape, node.dtype, tag=not op.is_built_in and node)
 
 
-def backward(node: Node, position: int, values: list[Any], terms: dict[str, Any]) -> Any:
+def backward(node: Node, position: int, values: list[Any], known: list[Any]) -> Any:
     """An input's gradient, from `values`: the node's arguments, its result and its gradient."""
     op, source, grad = node.op, node.inputs[position], values[-1]
     assert op is not None
 
-    def run() -> Any:
-        shared = {} if op.guarded else terms  # a user's rule may write to what it gets
-        *given, symbol = mapped(wrapped, values)
-        part = op.rule_at(position).run(given, symbol, shared, position)
-        return ops.scatter(part.values, source.shape, *part.key) if type(part) is Patch else part
+    rule, is_users = op.rules[position], isinstance(op, Guarded)
 
-    part = None if op.__module__ in FUSED else traced(run, grad, repeat=op.guarded)
-    exact = part and fit(Symbol(part), node, position).expression
-    if exact and op not in INTRICATE:
+    def run() -> Any:
+        # A user's rule may write to what it gets.
+        return rule.function(*rule.pick(mapped(symbol_of, values) if is_users else known))
+
+    part = None if op.shown == "one step" else traced(run, grad, repeat=is_users)
+    with OnSymbols():
+        exact = part and unbroadcast(Symbol(part), source, op.add_up).expression
+    if exact and op.shown == "in full":
         return exact
     title, parameter = f"{op.name}_backward", op.parameter_at(position)
     if len(node.edges) > 1 and parameter != "x":
-        title += f"_{position - len(op.parameters) if parameter == op.variadic else parameter}"
+        which = position - len(op.parameters) + 1
+        title += f"_{which if parameter == getattr(op, 'variadic', None) else parameter}"
     read = worth_showing(op, [values[index] for index in read_by(node, position)])
     step = make("step", (title, grad, *read), source.shape, source.dtype, tag=node)
     return make("reads_as", (step, exact), source.shape, source.dtype) if exact else step
@@ -156,13 +165,14 @@ def backward(node: Node, position: int, values: list[Any], terms: dict[str, Any]
 
 def read_by(node: Node, position: int) -> list[int]:
     """Where the values that an input's rule reads are, among the arguments and then the result."""
-    assert node.op is not None
-    names = node.value_names()
-    reads = node.op.rule_at(position).reads if type(node.op) is Op else names[:-1]
-    return [index for index, name in enumerate(names) if name in reads]
+    op, count = node.op, len(node.inputs)
+    if isinstance(op, FunctionOp):  # its backward could read anything
+        return list(range(count))
+    reads = getattr(op, "reads_afresh", op.reads)(node, [(op.rules[position], None)])
+    return sorted(place % (count + 1) for place in reads)
 
 
-def worth_showing(op: Op, args: Iterable[Any]) -> Iterator[Any]:
+def worth_showing(op: Any, args: Iterable[Any]) -> Iterator[Any]:
     """The arguments of a named step, without the bookkeeping that would bury the maths."""
     for arg in args:
         if type(arg) is tuple and arg and type(arg[0]) is Slide:
@@ -170,8 +180,8 @@ def worth_showing(op: Op, args: Iterable[Any]) -> Iterator[Any]:
                 sizes = tuple(getattr(slide, field) for slide in arg)
                 if set(sizes) != {usual}:
                     yield Keyword((field, sizes if len(set(sizes)) > 1 else sizes[0]))
-        elif op.__module__ in FUSED or op in INTRICATE:
-            if not isinstance(arg, int | float | None):
+        elif op.is_built_in and op.shown != "in full":
+            if not isinstance(arg, int | float | list | None):
                 yield arg
         elif not (type(arg) is str and arg == op.name):  # a Function is its own first argument
             yield arg

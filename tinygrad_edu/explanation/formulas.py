@@ -4,12 +4,14 @@ from functools import partial
 from typing import Any
 
 from ..engine import Node
+from ..nested import mapped
+from ..symbolic.expressions import Expression
+from ..symbolic.simplify import full
+from ..symbolic.symbols import symbol_of
 from .derivation import Derivation, backward, forward, given
-from .expressions import Expression
 from .lines import Layout, Name
 from .names import loss_letter
 from .notation import Unicode
-from .simplify import full
 
 CHEAP = {"add", "subtract", "transpose", "full", "cast"}  # y − t and hᵀ are clearer than any name
 
@@ -64,7 +66,8 @@ def rule_text(node: Node, position: int, names: dict[Node, str], loss: str, is_l
     values = inputs([*node.inputs, node], names, table)
     grad = given(Name(names[node], "grad"), node, table)
     grad = full(1, node.shape, grad) if is_loss else grad
-    return one_line(backward(node, position, [*values, grad], {}), loss)
+    values.append(grad)
+    return one_line(backward(node, position, values, mapped(symbol_of, values)), loss)
 
 
 def inputs(args: list[Any], names: dict[Node, str], table: dict[Any, Any]) -> list[Any]:

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Array, InputError, Node, Op, Patch, backpropagate, fit, history
-from ..engine.memory import clock
+from ..engine import Array, InputError, Node, history
+from ..engine.backward import unbroadcast
+from ..engine.memory import changed_since, intact_values
+from ..passes.patches import filled
+from ..passes.visiting import watched_pass
 from ..tensors import Tensor
 from ..tensors.gradients import seed_for
 from .text import cut
@@ -26,8 +29,7 @@ RELEASED = (
 )
 CHANGED = (
     "A value that the backward pass needs was changed in place after the forward pass, as by "
-    "optimizer.step(), or an op got a new rule or term. So the pass is shown without numbers. "
-    "Explain the loss before the change."
+    "optimizer.step(). So the pass is shown without numbers. Explain the loss before the change."
 )
 
 
@@ -35,7 +37,7 @@ class Part(NamedTuple):
     """What one use of a value adds to its gradient."""
 
     gradient: Array
-    shape: tuple[int, ...] | None  # as the rule returned it; None if it is for some elements only
+    shape: tuple[int, ...]  # as the rule returned it
 
 
 class Graph:
@@ -50,7 +52,7 @@ class Graph:
                 "Explain the loss, or this tensor's sum() or mean()."
             )
         seed = seed_for(loss, None, create_graph=False)
-        self.root = loss._source()
+        self.root = loss._node
         reached = history([self.root])
         self.tracked = set(reached)
         self.ops = [node for node in reached if node.op]
@@ -72,7 +74,7 @@ class Graph:
             array = (result_value if self.inputs(node) else input_value)(node, self.uses)
             if array is not None:
                 self.values[node] = np.array(array)
-        if not self.ops or not self.root.changed_since(self.root.time, loss._array):
+        if not self.ops or not changed_since(self.root.time, self.root):
             self.values[self.root] = loss._array.copy()
 
         # What bears on the gradients, and no op shows.
@@ -119,8 +121,7 @@ class Graph:
             return RELEASED
         try:
             for node in self.ops:
-                if clock.last_change > node.time:
-                    node.saved_values(node.edges)
+                intact_values(node, node.edges)
         except RuntimeError:
             return CHANGED
         return None
@@ -130,13 +131,13 @@ class Graph:
 
         def watch(node: Node, position: int, grad: Array, part: Array) -> None:
             self.gradients[node] = grad
-            if node in shown and isinstance(part, Patch):
-                self.parts[node, position] = Part(part.values, None)
-            elif node in shown:
-                self.parts[node, position] = Part(fit(part, node, position), part.shape)
+            if node in shown:
+                part = np.array(filled(part))
+                fitted = unbroadcast(part, node.inputs[position], node.op.add_up)
+                self.parts[node, position] = Part(fitted, part.shape)
 
         # Hooks are the user's code, and may print, count or clip. An explanation changes nothing.
-        self.gradients |= backpropagate({self.root: seed}, watch=watch, hooks=False)[0]
+        self.gradients |= watched_pass({self.root: seed}, watch)
 
 
 def sources(node: Node) -> list[Node]:
@@ -150,4 +151,4 @@ def title(node: Node) -> str:
 def kind(node: Node) -> str:
     """The op's name, if that says what it does. A user's `linear` may take any arguments."""
     is_activation = title(node) in ACTIVATIONS and len(node.inputs) == 1
-    return title(node) if is_activation or (type(node.op) is Op and not node.op.guarded) else ""
+    return title(node) if is_activation or (node.op and node.op.is_built_in) else ""

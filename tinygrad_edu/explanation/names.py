@@ -2,8 +2,8 @@
 
 import itertools
 import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from ..engine import InputError, Node, Shape
 from ..nn import Module, Parameter
 from ..nn.members import named_members
+from ..reach import within_reach
 from ..tensors import Tensor
 from .graph import ACTIVATIONS, LAYERS, Graph, kind
 from .text import visible
@@ -27,37 +28,16 @@ Variables = list[tuple[str, Any]]
 
 def variables_of(frame: FrameType | None) -> Variables:
     """What the caller's code can reach, each with its path, nearest first."""
-    queue: deque[tuple[str, Any, int]] = deque()
+    roots: Variables = []
     own_modules = (frame and frame.f_globals.get("__name__"), "__main__")
     while frame:
         if frame.f_globals.get("__name__") in own_modules:
-            for scope in (frame.f_locals, frame.f_globals):
-                queue += [(name, value, 0) for name, value in public(scope)]
+            roots += [*frame.f_locals.items(), *frame.f_globals.items()]
         frame = frame.f_back
-    found: dict[int, tuple[str, Any]] = {}
-    while queue:
-        path, value, depth = queue.popleft()
-        if id(value) not in found:
-            found[id(value)] = path, value
-            if depth < DEEPEST and len(found) + len(queue) < MOST_VARIABLES:
-                inside = itertools.islice(contents(value), MOST_ITEMS)
-                queue += [(path + step, item, depth + 1) for step, item in inside]
-    return list(found.values())
-
-
-def public(scope: Mapping[Any, Any]) -> Variables:
-    return [item for item in scope.items() if re.fullmatch(r"[^\W_]\w*", str(item[0]))]
-
-
-def contents(value: Any) -> Iterator[tuple[str, Any]]:
-    cls = type(value)  # isinstance could run the code of a lazy proxy
-    if issubclass(cls, list | tuple):
-        yield from ((f"[{index}]", item) for index, item in enumerate(value))
-    elif issubclass(cls, dict):
-        yield from ((f"[{key!r}]", item) for key, item in value.items() if type(key) in (str, int))
-    elif cls.__dictoffset__ and cls.__module__ != "builtins" and not issubclass(cls, type):
-        attributes = object.__getattribute__(value, "__dict__")
-        yield from ((f".{name}", item) for name, item in public(attributes))
+    public = [(name, value) for name, value in roots if re.fullmatch(r"[^\W_]\w*", str(name))]
+    reached = within_reach(public, into_code=False, deepest=DEEPEST, most=MOST_ITEMS)
+    found = itertools.islice(reached, MOST_VARIABLES)
+    return [(path, value) for path, value in found if "._" not in path and "[...]" not in path]
 
 
 def of_kind(variables: Variables, cls: type) -> Variables:
@@ -86,7 +66,7 @@ def tensors_in(variables: Variables, graph: Graph) -> Variables:
 def nodes_of(value: Any, graph: Graph, data: dict[Shape, list[Node]]) -> list[Node]:
     """Where a tensor or array is in the graph. Data that was converted is known by its contents."""
     is_tensor = isinstance(value, Tensor)
-    if is_tensor and (value._tracked or value._node in graph.uses):
+    if is_tensor and (value._node.tracked or value._node in graph.uses):
         return [value._node] if value._node in graph.uses else []
     array = value._array if is_tensor else value
     if array.size < 2 or array.dtype.kind not in "biuf":

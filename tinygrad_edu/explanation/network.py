@@ -47,7 +47,7 @@ class Network:
         self.bystanders: list[str] = []  # parameters that may belong to another
         for name, tensor in tensors_in(variables, graph):
             node = tensor._node
-            if tensor._tracked and node not in graph.tracked and not (node and node.op):
+            if tensor._node.tracked and node not in graph.tracked and not node.op:
                 (self.unreached if id(tensor) in members else self.bystanders).append(name)
 
     @cached_property
@@ -89,8 +89,8 @@ class Network:
         for node in self.graph.ops:
             out = self.graph.values.get(node)
             if node.op and kind(node) in ACTIVATIONS and out is not None and out.size:
-                given = self.graph.values.get(node.inputs[0])
-                slope = node.op.rule_at(0).run([given, out], np.ones_like(out), {}, 0)
+                given, rule = self.graph.values.get(node.inputs[0]), node.op.rules[0]
+                slope = rule.function(*rule.pick([given, out, np.ones_like(out)]))
                 yield node, by_unit(np.atleast_1d(slope < FLAT), self._unit_axis(node))
 
     def _unit_axis(self, activation: Node) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .expressions import Expression
+from ..symbolic.expressions import Expression
 from .lines import Layout, Name
 from .printer import (
     ATOM,
@@ -113,7 +113,7 @@ class Unicode(Printer):
                 return self.filled(self.forms["multiply"], [number_in(rest[0]), first])
             case "mean" | "max" | "min":
                 return self.applied(x.kind, [first, *filter(None, rest[:1])])
-            case "op" if first.name == "sigmoid" and not first.guarded:
+            case "op" if first.name == "sigmoid" and first.is_built_in:
                 return f"{self.sigmoid}({self.listed(rest)})", ATOM
             case "op" | "step":
                 return self.applied(getattr(first, "name", first), rest)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from .expressions import Expression, Keyword
+from ..symbolic.expressions import Expression, Keyword
 from .lines import Layout, Name
 from .text import visible
 

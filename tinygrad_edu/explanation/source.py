@@ -12,11 +12,11 @@ import numpy as np
 
 from .. import ops
 from ..engine import InputError
+from ..symbolic.expressions import Expression, Keyword, make
+from ..symbolic.symbols import written_out
 from .derivation import Derivation
-from .expressions import Expression, Keyword, make
 from .lines import Layout, Name
 from .printer import ATOM, COMPARISON, POWER, PRODUCT, SUM, Form, Printer, comparisons, infix
-from .symbols import written_out
 
 LARGEST_CONSTANT = 10_000  # elements
 HELPERS = {

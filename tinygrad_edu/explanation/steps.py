@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..engine import Array, Node
-from ..engine.gradient import broadcast_axes
+from ..engine.backward import repeated_axes
 from .derivation import read_by
 from .formulas import forward_text, rule_text
 from .graph import Graph, title
@@ -66,10 +66,10 @@ class Story:
         shown = set(graph.shown)
         seen: Counter[Node] = Counter()
         for node in reversed(graph.ops):
-            for position, source in node.edges:
+            for rule, source in node.edges:
                 seen[source] += 1
                 if node in shown and source in shown:
-                    yield self._backward_step(node, position, seen[source])
+                    yield self._backward_step(node, rule.position, seen[source])
 
     def _backward_step(self, node: Node, position: int, use: int) -> Step:
         graph, source = self.graph, node.inputs[position]
@@ -79,9 +79,9 @@ class Story:
             rule = f"{title(node)}_backward({self.slope(node)}, …)"
         remarks = [f"rule of {title(node)}, shape {source.shape}"]
         part = graph.parts.get((node, position))
-        if part and part.shape is None:
+        if title(node) == "index":
             remarks.append(f"Only the elements of {name} that were selected get this gradient.")
-        elif part and part.shape and (axes := broadcast_axes(source.shape, part.shape)):
+        elif part and (axes := repeated_axes(source.shape, part.shape)):
             remarks.append(
                 f"{name} was broadcast from {source.shape} to {part.shape}, so its gradient is "
                 f"summed over axis {' and '.join(map(str, axes))}."

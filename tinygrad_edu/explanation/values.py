@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..engine import Array, Node, Op, quietly
+from ..engine import Array, Node
+from ..engine.memory import changed_since
+from ..ops.kinds.door import quietly
 
 Uses = dict[Node, list[tuple[Node, int]]]  # for each node: the ops that took it, and where
 WRITES = {ops.put, ops.assign}
@@ -23,11 +25,10 @@ def result_value(node: Node, uses: Uses) -> Array | None:
         return None
     if exposed(node, node.time):
         return input_value(node, uses)
-    *arguments, result = node.values
-    if not node.changed_since(node.time, result):
-        return result
-    pairs = [pair for pair in zip(node.inputs, arguments) if isinstance(pair[0], Node)]
-    changed = any(each.memory.shared or each.changed_since(node.time, a) for each, a in pairs)
+    if not changed_since(node.time, node):
+        return node.values[-1]
+    sources = [each for each in node.inputs if isinstance(each, Node)]
+    changed = any(each.memory.shared or changed_since(node.time, each) for each in sources)
     # After a write that the graph did not record, its users saw something else.
     return None if changed or changed_unrecorded(node, uses, tracked=True) else run_again(node)
 
@@ -43,13 +44,13 @@ def as_seen_by(node: Node, position: int, uses: Uses) -> Array | None:
         array = None if owner is None or exposed(source, node.time) else owner._array
     else:
         array = node.values[position]
-        copied = node.op.parameter_at(position) in node.op.reads(node.edges)
+        copied = position in node.op.reads(node, node.edges)
         if exposed(source, node.time) and not copied:
             # Only the op's result can tell. A view changes along, so ask the ops that took it.
             is_view = node.memory is source.memory and uses[node]
             if not same(input_value(node, uses) if is_view else run_again(node), node.values[-1]):
                 return None
-    return None if array is None or source.changed_since(node.time, array) else array
+    return None if array is None or changed_since(node.time, source) else array
 
 
 def changed_unrecorded(node: Node, uses: Uses, tracked: bool) -> bool:
@@ -68,10 +69,10 @@ def changed_unrecorded(node: Node, uses: Uses, tracked: bool) -> bool:
 
 def as_difference(node: Node, data: set[Node], start: int) -> tuple[float, Node] | None:
     """For data that was computed as 1 − t: 1 and t, if t is data too and neither has changed."""
-    if node.op or not node.terms or "difference" not in node.terms:
+    if not node.origin or node.origin.op is not ops.subtract:
         return None
-    number, t = node.terms["difference"]
-    if t not in data or t.dtype != node.dtype:
+    number, t = node.origin.inputs
+    if not isinstance(number, int | float) or t not in data or t.dtype != node.dtype:
         return None
     changed = max(t.time, t.memory.written, node.memory.written) > node.time
     # NumPy can refill shared memory unseen, as it may before the forward pass's `start`.
@@ -81,7 +82,7 @@ def as_difference(node: Node, data: set[Node], start: int) -> tuple[float, Node]
 
 def exposed(node: Node, time: int) -> bool:
     """Whether NumPy could write to this value unseen, at that time and ever since."""
-    return node.memory.shared and node.memory.exported < time
+    return 0 < node.memory.shared <= time
 
 
 def overwrites(node: Node, position: int) -> bool:
@@ -91,9 +92,9 @@ def overwrites(node: Node, position: int) -> bool:
 
 def run_again(node: Node) -> Array | None:
     """A built-in op's result. A user's op may be random, or have effects, so it is left alone."""
-    if type(node.op) is not Op or node.op.guarded or node.values is None:
+    if not (node.op and node.op.is_built_in) or node.values is None:
         return None
-    return quietly(node.op.compute, node.values[:-1], {})
+    return quietly(node.op.compute, *node.values[: len(node.inputs)])
 
 
 def same(a: Array | None, b: Array | None) -> bool:

@@ -1,7 +1,7 @@
 """The nonlinearities, as modules."""
 
 from ..tensors import Tensor
-from ..tensors.pointwise import relu, sigmoid, tanh
+from ..tensors.functions.pointwise import relu, sigmoid, tanh
 from . import functional as F
 from .module import Module
 from .settings import settings

@@ -5,7 +5,7 @@ from typing import Any
 from ..engine import InputError, Shape
 from ..tensors import Tensor
 from ..tensors.base import as_tensor
-from ..tensors.creation import zeros
+from ..tensors.functions.creation import zeros
 from . import functional as F
 from . import init
 from .functional.attention import attention_weights, penalty

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from ..engine import InputError
 from ..tensors import Tensor
 from ..tensors.arguments import choice
-from ..tensors.creation import zeros
+from ..tensors.functions.creation import zeros
 from . import init
 from .functional import pad
 from .functional.convolution import Sizes, conv_transpose2d, convolve, padding_of, per_axis

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..engine import InputError, is_grad_enabled
+from ..engine import InputError
 from ..tensors import Tensor
-from ..tensors.creation import zeros_like
+from ..tensors.functions.creation import zeros_like
+from ..tensors.functions.pieces import cat
 from ..tensors.gradients import RemovableHandle
-from ..tensors.pieces import cat
+from ..tensors.modes import is_grad_enabled
 
 Values = tuple[Any, ...]
 # These are PyTorch's names, since its users remove all hooks by emptying them.

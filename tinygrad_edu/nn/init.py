@@ -5,7 +5,7 @@ import math
 from ..engine import InputError
 from ..tensors import Tensor
 from ..tensors.arguments import choice
-from ..tensors.random import Source
+from ..tensors.functions.random import Source
 
 
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Source = None) -> Tensor:

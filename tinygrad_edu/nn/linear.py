@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from ..engine import InputError
 from ..tensors import Tensor
-from ..tensors.creation import zeros
+from ..tensors.functions.creation import zeros
 from . import init
 from .functional.linear import embedding, linear, padding_row
 from .module import Module

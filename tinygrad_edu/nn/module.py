@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
 
 from ..tensors import Tensor
-from ..tensors.conversion import requested_dtype
 from ..tensors.dtypes import dtype_of, float16, float32, float64
+from ..tensors.functions.conversion import requested_dtype
 from . import state
 from .hooks import Hookable, call_with_hooks
 from .members import (

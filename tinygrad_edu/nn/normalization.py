@@ -7,8 +7,8 @@ from ..engine import InputError, Shape
 from ..tensors import Tensor
 from ..tensors.arguments import integers
 from ..tensors.base import as_tensor
-from ..tensors.creation import ones, zeros
 from ..tensors.dtypes import check_device, int64
+from ..tensors.functions.creation import ones, zeros
 from . import init
 from .functional.normalization import batch_norm, layer_norm
 from .module import Module

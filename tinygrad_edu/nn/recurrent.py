@@ -9,9 +9,9 @@ from ..ops.recurrent import recurrence
 from ..tensors import Tensor
 from ..tensors.arguments import choice, promote
 from ..tensors.base import as_tensor
-from ..tensors.creation import zeros
-from ..tensors.pieces import cat
-from ..tensors.pointwise import relu, tanh
+from ..tensors.functions.creation import zeros
+from ..tensors.functions.pieces import cat
+from ..tensors.functions.pointwise import relu, tanh
 from ..tensors.public import labelled
 from .convolution import described, draw_uniformly
 from .functional.dropout import check_probability, dropout
@@ -77,10 +77,8 @@ class Recurrent(Module):
         """Every h for x of shape (time, batch, features), and the last state."""
         h, c = state if len(state) == 2 else (state[0], None)
         weights = [getattr(self, name + suffix) for name in WEIGHTS]
-        out = recurrence(*promote(x, h, c, *weights), self.mode)
-        if c is None:
-            return out, [ops.index(out, -1)]
-        return ops.index(out, slice(-1)), [ops.index(out, -2), ops.index(out, -1)]
+        out, *last_c = recurrence(*promote(x, h, c, *weights), self.mode)
+        return out, [ops.index(out, -1), *last_c]
 
 
 class RNNBase(Recurrent):
@@ -288,9 +286,7 @@ class Cell(Recurrent):
         else:
             _, state = self._run(ops.index(x, None, None), [each[None] for each in state], "")
             state = [each.squeeze(0) for each in state]
-        if len(state) == 1:
-            return state[0]
-        return tuple([ops.copy(each, "C") for each in state])  # so that h and c share no memory
+        return state[0] if len(state) == 1 else tuple(state)
 
     def extra_repr(self) -> str:
         return described(self, [self.input_size, self.hidden_size], self._usual)

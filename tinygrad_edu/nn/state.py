@@ -12,7 +12,7 @@ import numpy as np
 from ..engine import InputError
 from ..tensors import Tensor
 from ..tensors.base import as_tensor
-from ..tensors.creation import tensor
+from ..tensors.functions.creation import tensor
 from .members import own, put
 from .parameter import Parameter
 

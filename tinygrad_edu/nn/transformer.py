@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from ..tensors import Tensor
 from ..tensors.arguments import choice
 from ..tensors.base import as_tensor
-from ..tensors.creation import full
+from ..tensors.functions.creation import full
 from . import functional as F
 from . import init
 from .attention import MultiheadAttention

@@ -4,22 +4,12 @@ import math
 
 import numpy as np
 
-from ..engine import Array, add_up, op
-from .constants import constant
+from ..engine import Array
+from .basics import sigmoid
+from .kinds import op
 from .reductions import largest
 from .selection import masked
-
-
-@op
-def sigmoid(x: Array) -> Array:
-    """σ(x) = 1 / (1 + e⁻ˣ)"""
-    one = constant(1, x)
-    return one / (one + np.exp(-x))
-
-
-@sigmoid.grad("x")
-def _(grad: Array, out: Array) -> Array:
-    return grad * out * (constant(1, out) - out)
+from .sums import add_up
 
 
 @op
@@ -30,11 +20,11 @@ def tanh(x: Array) -> Array:
 
 @tanh.grad("x")
 def _(grad: Array, out: Array) -> Array:
-    return grad * (constant(1, out) - out * out)
+    return grad * (1 - out * out)
 
 
 def above_zero(x: Array) -> Array:
-    return x.clip(0, np.inf) if is_large(x) else np.maximum(x, constant(0, x))
+    return x.clip(0, np.inf) if is_large(x) else np.maximum(x, 0)
 
 
 def below_zero(x: Array) -> Array:
@@ -54,7 +44,7 @@ def relu(x: Array) -> Array:
 
 @relu.grad("x")
 def _(grad: Array, out: Array) -> Array:
-    return masked(grad, out > constant(0, out))
+    return masked(grad, out > 0)
 
 
 @op

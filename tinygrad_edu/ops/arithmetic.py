@@ -1,91 +1,10 @@
-"""Arithmetic, element by element. The engine undoes broadcasting, so the rules need not."""
+"""Powers, remainders and steps, element by element."""
 
 import numpy as np
 
-from ..engine import Array, op
-from .constants import constant
+from ..engine import Array
+from .kinds import Flat, op
 from .selection import masked
-
-
-@op
-def add(a: Array, b: Array) -> Array:
-    """a + b"""
-    return a + b
-
-
-@add.grad("a", "b")
-def _(grad: Array) -> Array:
-    return grad
-
-
-@op
-def subtract(a: Array, b: Array) -> Array:
-    """a − b"""
-    return a - b
-
-
-@subtract.grad("a")
-def _(grad: Array) -> Array:
-    return grad
-
-
-@subtract.grad("b")
-def _(grad: Array) -> Array:
-    return -grad
-
-
-@op
-def multiply(a: Array, b: Array) -> Array:
-    """a ⊙ b"""
-    return a * b
-
-
-@multiply.grad("a")
-def _(grad: Array, b: Array) -> Array:
-    return grad * b
-
-
-@multiply.grad("b")
-def _(grad: Array, a: Array) -> Array:
-    return grad * a
-
-
-@op
-def divide(a: Array, b: Array) -> Array:
-    """a / b"""
-    return a / b
-
-
-@divide.grad("a")
-def _(grad: Array, b: Array) -> Array:
-    return grad / b
-
-
-@divide.grad("b")
-def _(grad: Array, a: Array, b: Array) -> Array:
-    return -grad * (a / b / b)  # b * b would overflow sooner
-
-
-@op
-def negative(x: Array) -> Array:
-    """−x"""
-    return -x
-
-
-@negative.grad("x")
-def _(grad: Array) -> Array:
-    return -grad
-
-
-@op
-def square(x: Array) -> Array:
-    """x²"""
-    return x * x
-
-
-@square.grad("x")
-def _(grad: Array, x: Array) -> Array:
-    return grad * constant(2, x) * x
 
 
 @op
@@ -123,6 +42,12 @@ def _(grad: Array) -> Array:
 @remainder.grad("b")
 def _(grad: Array, a: Array, b: Array) -> Array:
     return -grad * (a // b)
+
+
+@op
+def floor_divide(a: Array, b: Array) -> Array:
+    """⌊a / b⌋"""
+    return a // b
 
 
 @op
@@ -164,6 +89,13 @@ def stepwise(x: Array, function: Array) -> Array:
     return function(x)
 
 
+@floor_divide.grad("a", "b")
 @stepwise.grad("x")
 def _(grad: Array) -> Array:
     return np.zeros_like(grad)
+
+
+@Flat
+def flat(function: Array, *args: Array) -> Array:
+    """function(*args), through which no gradient flows, as for a comparison or a position"""
+    return function(*args)

@@ -1,7 +1,7 @@
 """Convolution, as one matrix product with all the windows of the images.
 
 Results have PyTorch's shape, (batch, channels, *sizes), but keep the batch last in memory. Moving
-a window then copies long runs of numbers, and elementwise ops pass that layout on.
+a window then copies long runs of numbers. No user sees that order: see `pin` in kinds/views.py.
 """
 
 import functools
@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Array, Shape, op
+from ..engine import Array, Shape
+from .kinds import op, shown_as
 
 
 class Slide(NamedTuple):
@@ -61,6 +62,7 @@ def batch_first(x: Array) -> Array:
     return x.transpose((x.ndim - 1, *range(x.ndim - 1)))
 
 
+@shown_as("one step")
 @op
 def windows(x: Array, window: Window) -> Array:
     """What the window sees at each stop, in the shape (channels, taps, *stops, batch)"""
@@ -77,6 +79,7 @@ def _(grad: Array, window: Window) -> Array:
     return overlap_add(grad, window)
 
 
+@shown_as("one step")
 @op
 def overlap_add(seen: Array, window: Window) -> Array:
     """Images made by adding windows back where they came from"""
@@ -101,6 +104,7 @@ def matrices(x: Array, groups: int, row_axes: int = 1) -> Array:
     return x.reshape((groups, rows // groups, columns))
 
 
+@shown_as("one step")
 @op
 def convolution(
     x: Array, weight: Array, bias: Array, window: Window, groups: int, *, columns: Array
@@ -137,6 +141,7 @@ def _(by_filter: Array, bias_shape: Shape) -> Array:
     return (by_filter @ np.ones(by_filter.shape[-1], by_filter.dtype)).reshape(bias_shape)
 
 
+@shown_as("one step")
 @op
 def transposed_convolution(y: Array, weight: Array, window: Window, groups: int) -> Array:
     """Images made by stamping the filters at each stop, scaled by y there"""

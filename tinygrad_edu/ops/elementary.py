@@ -1,21 +1,11 @@
-"""Exponentials, logarithms and trigonometry."""
+"""More exponentials and logarithms, and trigonometry."""
 
 import math
 
 import numpy as np
 
-from ..engine import Array, op
-
-
-@op
-def exp(x: Array) -> Array:
-    """eˣ"""
-    return np.exp(x)
-
-
-@exp.grad("x")
-def _(grad: Array, out: Array) -> Array:
-    return grad * out
+from ..engine import Array
+from .kinds import op
 
 
 @op
@@ -27,17 +17,6 @@ def expm1(x: Array) -> Array:
 @expm1.grad("x")
 def _(grad: Array, out: Array) -> Array:
     return grad * (out + 1)
-
-
-@op
-def log(x: Array) -> Array:
-    """The natural logarithm"""
-    return np.log(x)
-
-
-@log.grad("x")
-def _(grad: Array, x: Array) -> Array:
-    return grad / x
 
 
 @op

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Array, Patch, Shape, add_at, op, view_op
-from .reductions import sum_to
+from ..engine import Array, Shape
+from .kinds import View, op
 from .selection import masked
+from .sums import add_at, sum_to
 
 
-@view_op
+@View
 def index(x: Array, *key: Any) -> Array:
     """x[key]"""
     return x[key]
@@ -18,12 +19,10 @@ def index(x: Array, *key: Any) -> Array:
 
 @index.grad("x")
 def _(grad: Array, x_shape: Shape, key: list[Any]) -> Array:
-    if isinstance(grad, (np.ndarray, np.generic)):
-        return Patch(tuple(key), grad)
     return scatter(grad, x_shape, *key)
 
 
-@view_op
+@View
 def diagonal(x: Array, offset: int) -> Array:
     """A diagonal across the last two axes, above the main one if the offset is positive"""
     view = x.diagonal(offset, -2, -1)
@@ -52,6 +51,20 @@ def _(grad: Array, key: list[Any]) -> Array:
 
 
 @op
+def scatter_each(shape: Shape, keys: tuple[Any, ...], *values: Array) -> Array:
+    """Zeros, with each of the values added at its own key"""
+    out = np.zeros(shape, values[0].dtype)
+    for key, each in zip(keys, values):
+        out[key] += each
+    return out
+
+
+@scatter_each.grad("values")
+def _(grad: Array, keys: tuple[Any, ...], position: int) -> Array:
+    return grad[keys[position]]
+
+
+@op
 def put(x: Array, values: Array, *key: Any) -> Array:
     """A copy of x after x[key] = values"""
     out = np.array(x)
@@ -59,29 +72,14 @@ def put(x: Array, values: Array, *key: Any) -> Array:
     return out
 
 
-@put.term
-def spare_grad(grad: Array) -> Array:
-    """A gradient to write in. The pass skips this copy if it can, so T writes cost T, not T²."""
-    return grad.copy() if isinstance(grad, np.ndarray) else grad
-
-
-@put.term
-def rescued(grad: Array, key: list[Any]) -> Array:
-    """The part of an array's gradient that the rule for x is about to clear."""
-    return np.array(grad[tuple(key)]) if isinstance(grad, np.ndarray) else None
-
-
 @put.grad("x")
-def _(rescued: Array, spare_grad: Array, key: list[Any]) -> Array:
-    if rescued is None:
-        return put(spare_grad, 0, *key)
-    spare_grad[tuple(key)] = 0
-    return spare_grad
+def _(grad: Array, key: list[Any]) -> Array:
+    return put(grad, 0, *key)
 
 
 @put.grad("values")
-def _(grad: Array, rescued: Array, x_shape: Shape, values_shape: Shape, key: list[Any]) -> Array:
-    part = grad[tuple(key)] if rescued is None else rescued
+def _(grad: Array, x_shape: Shape, values_shape: Shape, key: list[Any]) -> Array:
+    part = grad[tuple(key)]
     if any(hasattr(entry, "dtype") and entry.dtype != bool for entry in key):
         part = masked(part, last_writes(x_shape, *key))
     return sum_to(part, values_shape)

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from ..engine import Array, Shape, add_up, op
-from .activations import log_softmax, sigmoid
-from .constants import constant
+from ..engine import Array, Shape
+from .activations import log_softmax
+from .basics import sigmoid
+from .kinds import op
+from .sums import add_up
 
 
 def reduced(losses: Array, reduction: str) -> Array:
@@ -92,20 +94,19 @@ def _(grad: Array, weight: Array) -> Array:
 
 def floored_logs(p: Array) -> tuple[Array, Array]:
     """log p and log(1 − p), no lower than −100, so that a certain mistake has a finite loss."""
-    floor = constant(-100, p)
-    return np.maximum(np.log(p), floor), np.maximum(np.log1p(-p), floor)
+    return np.maximum(np.log(p), -100), np.maximum(np.log1p(-p), -100)
 
 
 @op
 def binary_cross_entropy(p: Array, target: Array, reduction: str) -> Array:
     """−[t log p + (1 − t) log(1 − p)]"""
     log_p, log_not_p = floored_logs(p)
-    return reduced((target - constant(1, p)) * log_not_p - target * log_p, reduction)
+    return reduced((target - 1) * log_not_p - target * log_p, reduction)
 
 
 @binary_cross_entropy.grad("p")
 def _(grad: Array, p: Array, target: Array, reduction: str) -> Array:
-    variance = np.maximum(p * (constant(1, p) - p), constant(1e-12, p))
+    variance = np.maximum(p * (1 - p), 1e-12)
     return each(grad, p.size, reduction) * (p - target) / variance
 
 

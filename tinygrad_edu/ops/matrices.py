@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Products beyond that of two matrices: with vectors and batches, linear layers, and einsum."""
 
 import math
 import string
@@ -6,7 +6,10 @@ import string
 import numpy as np
 from numpy import ndarray
 
-from ..engine import Array, InputError, Shape, add_up, op
+from ..engine import Array, InputError, Shape
+from .basics import matmul
+from .kinds import Plain, op
+from .sums import add_up, sum_to
 
 
 def rows(x: Array) -> Array:
@@ -19,43 +22,52 @@ def over_rows(a: Array, b: Array) -> Array:
     return a.T.dot(b) if a.ndim == 2 else rows(a).T.dot(rows(b))
 
 
+def product_for(a: Array, b: Array) -> Plain:
+    """The op that computes a @ b for arrays of so many dimensions."""
+    if a.ndim == 2 == b.ndim:
+        return matmul
+    return batch_matmul if a.ndim > 1 < b.ndim else vector_matmul
+
+
 @op
-def matmul(a: Array, b: Array) -> Array:
-    """The product of matrices, vectors, or batches of matrices"""
-    try:
-        if b.ndim == 2 == a.ndim:
-            return a.dot(b)  # the same as a @ b, with less overhead
-        if b.ndim == 2 < a.ndim:  # one large product is faster than a batch of small ones
-            return rows(a).dot(b).reshape((*a.shape[:-1], b.shape[1]))
-        return a @ b
-    except ValueError:
-        raise InputError(
-            f"Shapes {a.shape} and {b.shape} cannot be multiplied as matrices: (n, k) @ (k, m) "
-            "needs the same k on both sides, and any batch sizes before those must broadcast. "
-            "Transpose or reshape one of them, or use * for the elementwise product."
-        ) from None
+def batch_matmul(a: Array, b: Array) -> Array:
+    """The product of matrices, of which one or both are a batch"""
+    if b.ndim == 2:  # one large product is faster than a batch of small ones
+        return rows(a).dot(b).reshape((*a.shape[:-1], b.shape[1]))
+    return a @ b
 
 
-@matmul.grad("a")
+@batch_matmul.grad("a")
 def _(grad: Array, b: Array) -> Array:
-    if b.ndim == 2:
-        return grad.dot(b.T) if grad.ndim <= 2 else matmul(grad, b.T)
+    return batch_matmul(grad, b.mT)
+
+
+@batch_matmul.grad("b")
+def _(grad: Array, a: Array, b_shape: Shape) -> Array:
+    return over_rows(a, grad) if len(b_shape) == 2 else a.mT @ grad
+
+
+@op
+def vector_matmul(a: Array, b: Array) -> Array:
+    """a @ b, where one or both are a vector"""
+    return a @ b
+
+
+@vector_matmul.grad("a")
+def _(grad: Array, b: Array) -> Array:
     if b.ndim == 1:
         return grad[..., None] * b
-    if grad.ndim < b.ndim:  # a is a vector, and b a batch
-        return add_up((b @ grad[..., None])[..., 0], tuple(range(b.ndim - 2)))
-    return grad @ b.mT
+    return grad.dot(b.T) if b.ndim == 2 else sum_to((b @ grad[..., None])[..., 0], b.shape[-2:-1])
 
 
-@matmul.grad("b")
+@vector_matmul.grad("b")
 def _(grad: Array, a: Array, b_shape: Shape) -> Array:
     if a.ndim == 1:
         return grad * a if len(b_shape) == 1 else a[:, None] * grad[..., None, :]
-    if len(b_shape) == 1:
-        return rows(a).T @ (grad if grad.ndim == 1 else grad.reshape((-1,)))
-    if len(b_shape) == 2:
-        return over_rows(a, grad)
-    return a.mT @ grad
+    return rows(a).T @ (grad if grad.ndim == 1 else grad.reshape((-1,)))
+
+
+batch_matmul.name = vector_matmul.name = "matmul"  # which is what the user called
 
 
 @op
@@ -73,7 +85,7 @@ def linear(x: Array, weight: Array, bias: Array) -> Array:
 
 @linear.grad("x")
 def input_gradient(grad: Array, weight: Array) -> Array:
-    return grad.dot(weight) if grad.ndim <= 2 else matmul(grad, weight)
+    return grad.dot(weight) if grad.ndim <= 2 else batch_matmul(grad, weight)
 
 
 @linear.grad("weight")

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Array, Shape, op
+from ..engine import Array, Shape
 from .convolution import batch_first, batch_last, matrices
+from .kinds import op, shown_as
 
 
 @op
@@ -50,7 +51,7 @@ def moments(rows: Array, eps: float) -> Moments:
     return Moments(rows[:, :1] + offset, variance, 1 / np.sqrt(variance + eps), centered)
 
 
-def unexplained(grad: Array, statistics: Moments) -> Array:
+def without_shift_and_scale(grad: Array, statistics: Moments) -> Array:
     """g − mean(g) − x̂ · mean(g x̂): what is left of a gradient once shifts and scaling cancel."""
     scale, centered, count = statistics.scale, statistics.centered, grad.shape[1] or 1
     out = centered * (row_dot(grad, centered) * scale * scale / -count)
@@ -63,6 +64,7 @@ def by_example(x: Array, axes: int) -> Array:
     return x.reshape((math.prod(x.shape[:-axes]), math.prod(x.shape[-axes:])))
 
 
+@shown_as("named rules")
 @op
 def layer_norm(
     x: Array, weight: Array, bias: Array, axes: int, eps: float, *, examples: Moments
@@ -83,7 +85,9 @@ def examples(x: Array, axes: int, eps: float) -> Moments:
 
 @layer_norm.grad("x")
 def _(grad: Array, weight: Array, axes: int, examples: Moments) -> Array:
-    out = unexplained(by_example(grad if weight is None else grad * weight, axes), examples)
+    out = without_shift_and_scale(
+        by_example(grad if weight is None else grad * weight, axes), examples
+    )
     out *= examples.scale
     return out.reshape(grad.shape)
 
@@ -106,6 +110,7 @@ def from_channels(rows: Array, shape: Shape) -> Array:
     return batch_first(rows.reshape((*shape[1:], shape[0])))
 
 
+@shown_as("named rules")
 @op
 def batch_norm(
     x: Array, weight: Array, bias: Array, eps: float, *, channels: Moments, gain: Array
@@ -134,7 +139,7 @@ def grad_rows(grad: Array) -> Array:
 
 @batch_norm.grad("x")
 def _(grad_rows: Array, channels: Moments, gain: Array, x_shape: Shape) -> Array:
-    out = unexplained(grad_rows, channels)
+    out = without_shift_and_scale(grad_rows, channels)
     out *= gain
     return from_channels(out, x_shape)
 

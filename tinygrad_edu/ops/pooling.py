@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Array, op
+from ..engine import Array
 from .convolution import Window, batch_first, batch_last, overlap_add, stops, taps
+from .kinds import Flat, op, shown_as
 from .selection import masked
 from .shapes import copy
 
@@ -25,6 +26,7 @@ def for_every_tap(grad: Array) -> Array:
     return copy(batch_last(grad), "C")[:, None]
 
 
+@shown_as("one step")
 @op
 def avg_pool(x: Array, window: Window, divisor: Array) -> Array:
     """The sum of each window over a divisor, which is a number or an array with one per stop"""
@@ -40,16 +42,15 @@ def _(grad: Array, window: Window, divisor: Array) -> Array:
     return overlap_add(np.broadcast_to(share, shape), window)
 
 
-@op
+@shown_as("one step")
+@Flat
 def window_max(x: Array, window: Window) -> Array:
     """The largest element of each window, as a constant"""
     return combined(x, window, np.maximum, -np.inf if x.dtype.kind == "f" else x.min(initial=0))
 
 
-window_max.no_grad("x")
-
-
-@op
+@shown_as("one step")
+@Flat
 def first_peaks(x: Array, peaks: Array, window: Window) -> Array:
     """True at the first element of each window that equals its peak, laid out like `windows`"""
     image, peaks, places = np.ascontiguousarray(batch_last(x)), batch_last(peaks), taps(window)
@@ -64,6 +65,7 @@ def first_peaks(x: Array, peaks: Array, window: Window) -> Array:
     return won
 
 
+@shown_as("one step")
 @op
 def max_pool(x: Array, window: Window, *, peaks: Array) -> Array:
     """The largest element of each window. In a tie, the first one gets the gradient."""

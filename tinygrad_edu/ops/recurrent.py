@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine import Array, Shape, op
-from .activations import sigmoid
+from ..engine import Array, Shape
+from .basics import sigmoid
+from .kinds import Several, shown_as
 from .matrices import rows
 from .reductions import sum
 from .selection import masked
@@ -97,7 +98,8 @@ STEPS: dict[str, Callable[..., Step]] = {
 }
 
 
-@op
+@shown_as("one step")
+@Several
 def recurrence(
     x: Array,
     h0: Array,
@@ -109,9 +111,10 @@ def recurrence(
     mode: str,
     *,
     steps: list[Step],
-) -> Array:
-    """The h after each step of x, which is (time, batch, features), and then any final c"""
-    return np.array([step.h for step in steps] + ([] if c0 is None else [steps[-1].c]))
+) -> tuple[Array, ...]:
+    """The h after each step of x, which is (time, batch, features), and any final c"""
+    every_h = np.array([step.h for step in steps])
+    return (every_h,) if c0 is None else (every_h, steps[-1].c)
 
 
 @recurrence.term
@@ -153,10 +156,10 @@ def steps(
 @recurrence.term
 def through_time(grad: Array, steps: list[Step], weight_hh: Array, mode: str) -> Gradients:
     """The gates' gradients, with a row for each step and example, and those of the first state."""
-    grad_h, grad_c = 0, grad[-1] if mode == "LSTM" else None
+    grad_h, grad_c = 0, grad[1] if mode == "LSTM" else None
     to_x, to_h = [], []
     for t in reversed(range(len(steps))):
-        gates_x, gates_h, direct, grad_c = steps[t].back(grad[t] + grad_h, grad_c)
+        gates_x, gates_h, direct, grad_c = steps[t].back(grad[0][t] + grad_h, grad_c)
         grad_h = gates_h.dot(weight_hh)
         if direct is not None:
             grad_h += direct

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from ..engine import Array, Shape, add_up, op
-from ..engine.gradient import broadcast_axes
+from ..engine import Array, Shape
+from .kinds import op
 from .selection import masked
 from .shapes import concatenate, spread
+from .sums import add_up
 
 Axes = Shape | None
 
@@ -25,11 +26,6 @@ def with_axes(reduced: Array, shape: Shape, axes: Axes) -> Array:
 def count(shape: Shape, axes: Axes) -> int:
     """How many elements go into each result."""
     return math.prod(shape if axes is None else [shape[axis] for axis in axes])
-
-
-def sum_to(x: Array, shape: Shape) -> Array:
-    """Undo a broadcast that the shapes of an op's inputs and result do not show."""
-    return x if x.shape == shape else add_up(x, broadcast_axes(shape, x.shape)).reshape(shape)
 
 
 def largest(x: Array, axis: int) -> Array:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..engine import Array, op
+from ..engine import Array
+from .kinds import op
 
 SAME_BITS = {np.dtype(f"f{size}"): np.dtype(f"i{size}") for size in (2, 4, 8)}
 

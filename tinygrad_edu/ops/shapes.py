@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Array, Shape, op, view_op
+from ..engine import Array, Shape
+from .kinds import View, op
 
 
-@view_op
+@View
 def reshape(x: Array, shape: Shape) -> Array:
     """The same elements in the same order, in another shape"""
     return x.reshape(shape)
@@ -19,7 +20,7 @@ def _(grad: Array, x_shape: Shape) -> Array:
     return grad.reshape(x_shape)
 
 
-@view_op
+@View
 def transpose(x: Array, axes: Shape) -> Array:
     """x with its axes in the given order, counted from 0"""
     return x.transpose(axes)
@@ -30,7 +31,7 @@ def _(grad: Array, axes: Shape) -> Array:
     return grad.transpose(tuple(map(axes.index, range(len(axes)))))
 
 
-@view_op
+@View
 def broadcast_to(x: Array, shape: Shape) -> Array:
     """x repeated to fill a shape, as a read-only view"""
     return np.broadcast_to(x, shape)

@@ -1,22 +1,19 @@
 """Optimizers that divide each weight's step by the size of its recent gradients."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from ..engine import Array, InputError
-from ..ops.constants import Constants
-from ..tensors import Tensor
 from .optimizer import Group, Parameters
-from .stepping import ArrayOptimizer, buffer, count_step
+from .stepping import ArrayOptimizer, counted, number
 
 
-def average_square(mean: Array, x: Array, keep: float, constant: Constants) -> Array:
+def average_square(mean: Array, x: Array, keep: float) -> Array:
     """mean ← keep · mean + (1 − keep) x², in place. Returns a spare array of the same shape."""
-    spare = np.asarray(x * constant[1 - keep])
+    spare = x * (1 - keep)
     spare *= x
-    mean *= constant[keep]
+    mean *= keep
     mean += spare
     return spare
 
@@ -53,24 +50,26 @@ class Adam(ArrayOptimizer):
         settings = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         super().__init__(params, settings | {"amsgrad": amsgrad}, options)
 
-    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
-        state, (beta1, beta2) = self.state[key], group["betas"]
-        step = count_step(state)
-        m, v = buffer(state, "exp_avg", w), buffer(state, "exp_avg_sq", w)
-        change = average_square(v, g, beta2, constant)  # the only temporary array
+    def _starts(self, group: Group) -> dict[str, float]:
+        names = ["step", "exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * bool(group["amsgrad"])]
+        return dict.fromkeys(names, 0)
+
+    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+        (steps, m, v, *largest), (beta1, beta2) = state, map(number, group["betas"])
+        step = counted(steps)
+        change = average_square(v, g, beta2)  # the only temporary array
         np.subtract(g, m, change)
-        change *= constant[1 - beta1]
+        change *= 1 - beta1
         m += change
-        if group["amsgrad"]:
-            largest = buffer(state, "max_exp_avg_sq", w)
-            v = np.maximum(largest, v, out=largest)
+        if largest:
+            v = np.maximum(largest[0], v, out=largest[0])
         # The corrections are applied to the numbers, which saves two passes over the arrays.
-        correction = math.sqrt(1 - beta2**step)
+        correction = (1 - beta2**step) ** 0.5
         np.sqrt(v, change)
-        change += float(group["eps"] * correction)
+        change += number(group["eps"]) * correction
         np.divide(m, change, change)
-        change *= float(group["lr"] * correction / (1 - beta1**step))
-        w -= change
+        change *= lr * correction / (1 - beta1**step)
+        return change
 
 
 class AdamW(Adam):
@@ -114,24 +113,27 @@ class RMSprop(ArrayOptimizer):
         settings |= {"centered": centered, "weight_decay": weight_decay}
         super().__init__(params, settings, options)
 
-    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
-        state = self.state[key]
-        count_step(state)
-        v = buffer(state, "square_avg", w)
-        change = average_square(v, g, group["alpha"], constant)
+    def _starts(self, group: Group) -> dict[str, float]:
+        names = ["step", "square_avg"] + ["grad_avg"] * bool(group["centered"])
+        return dict.fromkeys(names + ["momentum_buffer"] * bool(group["momentum"]), 0)
+
+    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+        (steps, v, *others), alpha = state, number(group["alpha"])
+        counted(steps)
+        change = average_square(v, g, alpha)
         if group["centered"]:
-            mean = buffer(state, "grad_avg", w)
-            mean += constant[1 - group["alpha"]] * (g - mean)
+            mean = others[0]
+            mean += (1 - alpha) * (g - mean)
             v = v - mean * mean
         np.sqrt(v, change)
-        change += constant[group["eps"]]
+        change += number(group["eps"])
         np.divide(g, change, change)
         if group["momentum"]:
-            velocity = buffer(state, "momentum_buffer", w)
-            velocity *= constant[group["momentum"]]
+            velocity = others[-1]
+            velocity *= number(group["momentum"])
             velocity += change
             change = velocity
-        w -= constant[group["lr"]] * change
+        return lr * change
 
 
 class Adagrad(ArrayOptimizer):
@@ -153,12 +155,14 @@ class Adagrad(ArrayOptimizer):
         settings["initial_accumulator_value"] = initial_accumulator_value
         super().__init__(params, settings, options)
 
-    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
-        state = self.state[key]
-        lr = group["lr"] / (1 + (count_step(state) - 1) * group["lr_decay"])
-        total = buffer(state, "sum", w, group["initial_accumulator_value"])
+    def _starts(self, group: Group) -> dict[str, float]:
+        return {"step": 0, "sum": group["initial_accumulator_value"]}
+
+    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+        steps, total = state
+        lr = lr / (1 + (counted(steps) - 1) * number(group["lr_decay"]))
         total += g * g
-        w -= constant[lr] * g / (np.sqrt(total) + constant[group["eps"]])
+        return lr * g / (np.sqrt(total) + number(group["eps"]))
 
 
 class Adadelta(ArrayOptimizer):
@@ -180,11 +184,13 @@ class Adadelta(ArrayOptimizer):
         settings = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
         super().__init__(params, settings, options)
 
-    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
-        state, eps = self.state[key], constant[group["eps"]]
-        count_step(state)
-        v, u = buffer(state, "square_avg", w), buffer(state, "acc_delta", w)
-        average_square(v, g, group["rho"], constant)
+    def _starts(self, group: Group) -> dict[str, float]:
+        return dict.fromkeys(["step", "square_avg", "acc_delta"], 0)
+
+    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+        (steps, v, u), eps, rho = state, number(group["eps"]), number(group["rho"])
+        counted(steps)
+        average_square(v, g, rho)
         change = np.sqrt((u + eps) / (v + eps)) * g
-        average_square(u, change, group["rho"], constant)
-        w -= constant[group["lr"]] * change
+        average_square(u, change, rho)
+        return lr * change

@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..engine import InputError, enable_grad, no_grad
+from ..engine import InputError
 from ..tensors import Tensor
-from ..tensors.creation import zeros_like
-from ..tensors.pieces import cat
+from ..tensors.functions.creation import zeros_like
+from ..tensors.functions.pieces import cat
+from ..tensors.modes import enable_grad, no_grad
 from .optimizer import Group, Optimizer, Parameters, State
 
 

@@ -3,10 +3,8 @@
 from typing import Any
 
 from ..engine import Array, InputError
-from ..ops.constants import Constants
-from ..tensors import Tensor
 from .optimizer import Group, Parameters
-from .stepping import ArrayOptimizer, buffer
+from .stepping import ArrayOptimizer, number
 
 
 class SGD(ArrayOptimizer):
@@ -40,12 +38,11 @@ class SGD(ArrayOptimizer):
         settings |= {"weight_decay": weight_decay, "nesterov": nesterov}
         super().__init__(params, settings, options)
 
-    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
-        if momentum := group["momentum"]:
-            state, dampening = self.state[key], group["dampening"]
-            started = state.get("momentum_buffer") is not None
-            velocity = buffer(state, "momentum_buffer", w)
-            velocity *= constant[momentum]
-            velocity += constant[1 - dampening] * g if dampening and started else g
-            g = g + constant[momentum] * velocity if group["nesterov"] else velocity
-        w -= constant[group["lr"]] * g
+    def _starts(self, group: Group) -> dict[str, float]:
+        return {"momentum_buffer": 0} if group["momentum"] else {}
+
+    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+        (velocity,), momentum = state, number(group["momentum"])
+        velocity *= momentum
+        velocity += (1 - group["dampening"]) * g if group["dampening"] else g
+        return lr * (g + momentum * velocity if group["nesterov"] else velocity)

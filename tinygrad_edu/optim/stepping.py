@@ -5,21 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Array, InputError, enable_grad, quietly
-from ..ops.constants import CONSTANTS, Constants
+from ..engine import Array, InputError
+from ..engine.graph import tick
+from ..ops.kinds.door import change
 from ..tensors import Tensor
-from ..tensors.base import new
-from ..tensors.dtypes import float32, float64
 from ..tensors.mistakes import warn
+from ..tensors.modes import enable_grad
 from .optimizer import Group, Optimizer, Parameters, State
-
-ONE_NUMBER = np.zeros((), np.float32)
+from .packs import Pack, packs_of, pieces
 
 
 class ArrayOptimizer(Optimizer):
-    """An optimizer whose `_update` changes the array `w` in place, given its gradient `g`."""
+    """An optimizer whose `_change` says what to take off the weights, given their gradient."""
 
-    _steps = 0
     # Its keyword-only options, in the order in which PyTorch prints them. `maximize` climbs the
     # gradient; foreach, fused and capturable choose among PyTorch's kernels, and change no result.
     _options = "maximize foreach differentiable fused"
@@ -34,9 +32,15 @@ class ArrayOptimizer(Optimizer):
         if options.get("differentiable"):
             raise InputError("tinygrad_edu lacks differentiable=True. Write the step as ops.")
         super().__init__(params, settings | off | options)
+        self._packs: dict[int, tuple[Any, list[Pack]]] = {}
+        self._last_step = tick()
 
-    def _update(self, w: Array, g: Array, group: Group, key: Tensor, constant: Constants) -> None:
-        """`self.state[key]` is this parameter's state. `g` must be left as it is."""
+    def _starts(self, group: Group) -> dict[str, float]:
+        """The names of what it keeps for each parameter, with the number that each starts at."""
+        raise NotImplementedError
+
+    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+        """The Δ of w ← w − Δ. It brings the `state` up to date in place, and leaves g as it is."""
         raise NotImplementedError
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -45,45 +49,70 @@ class ArrayOptimizer(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        if mistake := quietly(self._update_all):
-            warn(mistake)
-        self._steps += 1
-        if not self._steps % 64:
-            self._flush_denormals()
+        moved = stale = False
+        for index, group in enumerate(self.param_groups):
+            parameters, grads = [], []
+            for parameter in group["params"]:
+                if (grad := parameter._grad) is not None:
+                    parameters.append(parameter)
+                    grads.append(grad)
+                    stale = stale or (grad._added > self._last_step and self._is_stale(grad))
+            moved = moved or bool(grads)
+            if not (starts := self._starts(group)):
+                change(self._descend, *parameters, *grads, group, targets=len(grads))
+            elif grads:
+                self._move_packs(index, group, parameters, starts)
+        now = tick()
+        if stale or not (moved or self._is_idle_on_purpose(now)):
+            warn(FORGOT_ZERO_GRAD if stale else NO_GRADIENTS)
+        self._last_step = now
         return loss
 
-    def _update_all(self) -> str | None:
-        """Take the step, and describe the mistake that it revealed, if any."""
-        moved, mistake = False, None
-        for group in self.param_groups:
-            plain = not (group["maximize"] or group["weight_decay"])
-            for parameter in group["params"]:
-                if (grad := parameter._grad) is None:
-                    continue
-                w, g = parameter._array, grad._array
-                if grad._stepped == 2 and g.any():  # backward() added to it after the last step
-                    mistake = FORGOT_ZERO_GRAD
-                constant = CONSTANTS[w.dtype]
-                if not plain:
-                    g = adjusted(w, g, group, constant)
-                self._update(w, g, group, parameter, constant)
-                parameter._memory.note_write()
-                grad._stepped, moved = 1, True
-        return mistake if moved or self._idle_on_purpose() else NO_GRADIENTS
+    def _is_stale(self, grad: Tensor) -> bool:
+        """Whether a sum that backward() has added to began before the last step."""
+        return max(grad._node.time, grad._restarted) < self._last_step and bool(grad._array.any())
 
-    def _idle_on_purpose(self) -> bool:
-        """Whether all is frozen, or a schedule is being tried out on parameters in no graph."""
-        trainable = [parameter for parameter in self._parameters() if parameter.requires_grad]
-        scheduled = "initial_lr" in self.param_groups[0]
-        return not trainable or (scheduled and not any(each._node for each in trainable))
+    def _is_idle_on_purpose(self, now: int) -> bool:
+        """Whether all is frozen, or a schedule is being tried out with no tensor work at all."""
+        is_dry_run = "initial_lr" in self.param_groups[0] and now == self._last_step + 1
+        return is_dry_run or not any(each.requires_grad for each in self._parameters())
 
-    def _flush_denormals(self) -> None:
-        """A dead unit's averages decay below 1e-38 and stick there, where CPUs are very slow."""
-        for state in self.state.values():
-            for value in state.values():
-                if isinstance(value, Tensor) and value.dtype in (float32, float64):
-                    array = value._array
-                    array *= np.abs(array) >= np.finfo(array.dtype).tiny
+    def _descend(self, *args: Any) -> None:
+        """The step of an optimizer that keeps no state. It gets the weights, then the gradients."""
+        group, count = args[-1], len(args) // 2
+        lr, is_plain = number(group["lr"]), not (group["maximize"] or group["weight_decay"])
+        for w, g in zip(args[:count], args[count:]):
+            w -= lr * (g if is_plain else adjusted(w, g, lr, group))
+
+    def _move_packs(
+        self, index: int, group: Group, parameters: list[Tensor], starts: dict[str, float]
+    ) -> None:
+        key = (*starts, *map(id, parameters), *[each._array.dtype for each in parameters])
+        made_for, packs = self._packs.get(index, (None, []))
+        if made_for != key or not all(pack.is_current(self.state) for pack in packs):
+            self._packs[index] = key, (packs := packs_of(parameters, self.state, starts))
+        for pack in packs:
+            written = [*pack.parameters, *pack.vectors]
+            grads = [each._grad for each in pack.parameters]
+            change(self._move, *written, *grads, group, pack, targets=len(written))
+
+    def _move(self, *args: Any) -> None:
+        """One pack's step. It gets the weights, the state's vectors, and then the gradients."""
+        *arrays, group, pack = args
+        count, lr = len(pack.parameters), number(group["lr"])
+        weights, state, grads = arrays[:count], arrays[count:-count], arrays[-count:]
+        if group["maximize"] or group["weight_decay"]:
+            grads = [adjusted(w, g, lr, group) for w, g in zip(weights, grads)]
+        if pack.is_new:  # a velocity starts as the first gradient
+            group, pack.is_new = group | {"dampening": 0}, False
+        g = np.concatenate(grads, axis=None) if count > 1 else grads[0].reshape((-1,))
+        for w, piece in zip(weights, pieces(self._change(g, lr, group, *state), weights)):
+            w -= piece
+        pack.steps += 1
+        if not pack.steps % 64 and g.dtype != np.float16:
+            # A dead unit's averages decay below 1e-38 and stick there, where CPUs are very slow.
+            for vector in state:
+                vector *= np.abs(vector) >= np.finfo(vector.dtype).tiny
 
     def _fitted(self, state: State, parameter: Tensor) -> State:
         for name, value in state.items():
@@ -95,29 +124,24 @@ class ArrayOptimizer(Optimizer):
         return super()._fitted(state, parameter)
 
 
-def adjusted(w: Array, g: Array, group: Group, constant: Constants) -> Array:
+def number(setting: Any) -> Any:
+    """A setting as Python's own number, which never widens a float32."""
+    return setting.item() if hasattr(setting, "item") else setting
+
+
+def adjusted(w: Array, g: Array, lr: float, group: Group) -> Array:
     """The gradient after `maximize` and weight decay. A decoupled decay shrinks w instead."""
-    g, decay = -g if group["maximize"] else g, group["weight_decay"]
+    g, decay = -g if group["maximize"] else g, number(group["weight_decay"])
     if decay and group.get("decoupled_weight_decay"):
-        w *= constant[1 - group["lr"] * decay]
+        w *= 1 - lr * decay
         return g
-    return g + constant[decay] * w if decay else g
+    return g + decay * w if decay else g
 
 
-def buffer(state: State, name: str, like: Array, start: Array = 0) -> Array:
-    """An array in a parameter's state, for the caller to change in place."""
-    tensor = state.get(name)
-    if tensor is None:
-        tensor = state[name] = new(np.full_like(like, start))
-    tensor._memory.note_write()
-    return tensor._array
-
-
-def count_step(state: State) -> float:
-    """This step's number, from 1. It is kept in a tensor, as PyTorch keeps it."""
-    count = buffer(state, "step", ONE_NUMBER)
-    count[()] = step = float(count) + 1
-    return step
+def counted(steps: Array) -> Any:
+    """This step's number, from 1."""
+    steps += 1
+    return steps.item(0)
 
 
 FORGOT_ZERO_GRAD = (

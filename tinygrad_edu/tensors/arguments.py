@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine import FLOATS, InputError, Shape, StandIn, Value
+from ..engine import InputError, Shape, Value
+from ..ops.kinds.door import StandIn
 from .base import as_tensor, converted
-from .dtypes import dtype_of, get_default_dtype
+from .dtypes import FLOATS, dtype_of, get_default_dtype
 
 if TYPE_CHECKING:
     from .tensor import Tensor

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import weakref
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -10,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import ops
-from ..engine import InputError, Memory, Node, Value, grad_mode, wrap
-from ..engine.memory import clock, tick
-from ..ops.numpy_functions import plain
-from ..ops.traced import recast
+from ..engine import InputError, Node, Op, Value, mode, wrap
+from ..engine.graph import tick
+from ..engine.memory import clock
+from ..ops.kinds.door import exits, plain, run, take_out, touch
+from ..ops.kinds.views import Viewable, coordinates, node_for, pin
+from ..passes.traced import recast
 from . import dtypes
 from .mistakes import warn
-from .views import coordinates
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -24,10 +26,26 @@ if TYPE_CHECKING:
 Rebuilt = TypeVar("Rebuilt", bound="TensorBase")
 
 
-def new(array: Any, memory: Memory | None = None) -> Tensor:
+def new(array: Any) -> Tensor:
     """An untracked Tensor around an array or NumPy scalar that nobody else will write to."""
-    tensor: Tensor = wrap(TensorBase._result_class, np.asarray(array), memory)
+    array = np.asarray(array)
+    tensor: Tensor = wrap(TensorBase._result_class, array, Node(array))
     return tensor
+
+
+def computed(function: Any, *args: Any) -> Tensor:
+    """A NumPy function of tensors, through which no gradient flows."""
+    result: Tensor = ops.flat.apply((function, *args))
+    return result
+
+
+def alias(cls: type[Rebuilt], tensor: Viewable) -> Rebuilt:
+    """An untracked tensor of the given class, in another's memory."""
+    pin(tensor)
+    twin = wrap(cls, tensor._array, Node(tensor._array))
+    twin._node.memory, twin._pinned = tensor._node.memory, True
+    exits.count += tensor._node.tracked
+    return twin
 
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
@@ -48,7 +66,7 @@ def from_numpy(array: NDArray[Any]) -> Tensor:
         raise TypeError(f"from_numpy needs an array, not {type(array).__name__}; use tensor().")
     dtypes.dtype_of(array.dtype)
     tensor = new(array.view())
-    tensor._memory.shared = True
+    tensor._node.memory.shared, tensor._pinned = tensor._node.time, True
     return tensor
 
 
@@ -63,10 +81,9 @@ def converted(value: Any, dtype: Any) -> Tensor:
 def array_from(data: Any, dtype: Any = None) -> NDArray[Any]:
     """A new array of the data, in which Python's floats have the default dtype."""
     if isinstance(data, Value):
-        grad_mode.cuts += data._tracked
-        data = data._array
+        data = take_out(data)
     dtypes_given: set[Any] = set()
-    data = unwrapped(data, dtypes_given)
+    data = without_tensors(data, dtypes_given)
     try:
         array = np.array(data, order="K" if isinstance(data, np.ndarray) else "C")
     except ValueError as error:
@@ -81,12 +98,12 @@ def array_from(data: Any, dtype: Any = None) -> NDArray[Any]:
     return array.astype(dtypes.dtype_of(dtype), copy=False)
 
 
-def unwrapped(data: Any, dtypes_given: set[Any]) -> Any:
+def without_tensors(data: Any, dtypes_given: set[Any]) -> Any:
     """Nested lists with arrays for their tensors. A tensor of one element counts as a number."""
     if isinstance(data, list | tuple):
-        plain = set(map(type, data)) <= {float, int, bool}
-        return data if plain else [unwrapped(each, dtypes_given) for each in data]
-    if isinstance(data, TensorBase) and data.requires_grad and grad_mode.enabled:
+        are_numbers = set(map(type, data)) <= {float, int, bool}
+        return data if are_numbers else [without_tensors(each, dtypes_given) for each in data]
+    if isinstance(data, TensorBase) and data.requires_grad and mode.recording:
         raise InputError(
             "Building a tensor from a list of tensors that require grad would cut them off from "
             "the graph. Use stack([a, b]) to keep the gradient, or a.item() for the number alone. "
@@ -94,15 +111,29 @@ def unwrapped(data: Any, dtypes_given: set[Any]) -> Any:
             "output, state = rnn(x)."
         )
     if isinstance(data, Value):
-        data = data._array.reshape(()) if data._array.size == 1 else data._array
+        data = take_out(data).reshape(() if data._array.size == 1 else data._array.shape)
     if hasattr(data, "__array__"):
         dtypes_given.add(np.asarray(data).dtype)
     return data
 
 
-class TensorBase(Value):
+class TensorBase(Viewable):
     _grad: Tensor | None = None
-    _stepped = 0  # for a gradient: 1 once an optimizer has used it, 2 if it was added to since
+    # For a gradient: when backward() last found it all zeros, and when it last found a sum there.
+    _restarted = _added = 0
+
+    @functools.cached_property
+    def _node(self) -> Node:  # type: ignore[override]
+        """A recorded write to its family has taken this tensor's node away, so make a new one."""
+        family, array = self._family, self._array
+        assert family is not None
+        family.add(self)
+        node, base = family.node, wrap(Value, family.array, family.node)
+        if array is not family.array and family.array.ndim:
+            node = node_for(array, node, ops.index, base, *coordinates(array, family.array))
+        elif array is not family.array:
+            node = node_for(array, node, ops.broadcast_to, base, array.shape)
+        return succeeding(vars(self).pop("_outdated"), node)
 
     @property
     def shape(self) -> dtypes.Size:
@@ -124,8 +155,7 @@ class TensorBase(Value):
 
     def _history(self) -> Node | None:
         """The node of the op that made this tensor; None for a leaf."""
-        self._follow_base()
-        return self._node if self._node and self._node.op else None
+        return self._node if self._node.op else None
 
     @property
     def is_leaf(self) -> bool:
@@ -135,8 +165,7 @@ class TensorBase(Value):
     @property
     def requires_grad(self) -> bool:
         """Whether ops on this tensor are recorded, so that it can be given a gradient."""
-        self._follow_base()
-        return self._tracked
+        return self._node.tracked
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
@@ -152,9 +181,10 @@ class TensorBase(Value):
                 "whole numbers have no slope. Write 1.0 for 1, or pass dtype=float32."
             )
         if self.is_leaf:
-            self._tracked = bool(requires_grad)
+            self._node.tracked = bool(requires_grad)
             if requires_grad:
-                self._view = None  # gradients stop here, and not at its base
+                self._node.owner = weakref.ref(self)
+                self._leave_family()  # gradients stop here, and not at its base
         elif not requires_grad:
             raise InputError("Only a leaf can stop requiring grad. Use detach() on a result.")
         return self
@@ -163,7 +193,7 @@ class TensorBase(Value):
     def grad(self) -> Tensor | None:
         """The sum of the gradients from every `backward()` since this was last cleared."""
         node = self._node
-        if self._grad is None and node and node.op and not node.owner:
+        if self._grad is None and node.op and not node.owner:
             warn(
                 f"This tensor is the result of {node.label or node.op.name}, not a leaf, so its "
                 ".grad stays None. Call retain_grad() on it before backward(). If it should be a "
@@ -184,16 +214,22 @@ class TensorBase(Value):
 
     def detach(self) -> Tensor:
         """The same memory without the history, so that no gradient flows back through it."""
-        grad_mode.cuts += self._tracked
-        return new(self._array, self._memory)
+        twin: Tensor = alias(self._result_class, self)
+        return twin
 
     def detach_(self) -> Self:
         """Forget this tensor's history."""
-        if self._node and self._node.op:
-            self._node = None
-        grad_mode.cuts += self._tracked
-        self._tracked, self._view = False, None
+        if self._node.op:
+            self._node = self.detach()._node
+        exits.count += self._node.tracked
+        self._node.tracked = False
+        self._leave_family()
         return self
+
+    def _leave_family(self) -> None:
+        """Stop following a base's history."""
+        if self._family and self._family.node is not self._node:
+            self._family = None
 
     @property
     def data(self) -> Tensor:
@@ -202,68 +238,80 @@ class TensorBase(Value):
 
     @data.setter
     def data(self, data: Tensor) -> None:
-        data, made_by = as_tensor(data), self._history()
+        data = as_tensor(data)
         if data._array is self._array:  # as after `p.data -= step`
             return
-        if self._tracked and not data.dtype.is_floating_point:
+        pin(data)
+        touch(self)
+        node, array = self._node, data._array
+        if node.tracked and not data.dtype.is_floating_point:
             raise InputError(f"A tensor that requires grad cannot be given {data.dtype} data.")
-        if made_by and data.shape != self.shape:
-            raise InputError(f"A result of shape {made_by.shape} cannot take data of another.")
-        before = recast(Value, self)
-        self._array, self._memory, self._view = data._array, data._memory, None
+        if node.op and array.shape != node.shape:
+            raise InputError(f"A result of shape {node.shape} cannot take data of another.")
+        if node.op:
+            self._node = succeeding(node, node_for(array, data._node, ops.assign, self))
+        else:
+            self._node = self._leaf_for(array)
+            self._node.memory = data._node.memory
+        self._array, self._family, self._pinned = array, None, True
         if (grad := self._grad) is not None:  # a gradient for another shape means nothing now
             self._grad = converted(grad, data.dtype) if grad.shape == data.shape else None
-        if made_by:
-            self._rewrite(ops.assign, [before])
-        elif node := self._node:
-            node.shape, node.dtype = data._array.shape, data._array.dtype
-            node.memory = data._memory
-            node.time = clock.last_change = tick()
-            node.memory.in_graph = True
 
-    def _rewrite(self, op: Any, args: list[Any]) -> None:
+    def _leaf_for(self, array: NDArray[Any]) -> Node:
+        """This leaf's node for other data. It stays the same, so that graphs still lead here."""
+        old = node = self._node
+        if self._family and self._family.node is old:
+            self._family.node = self.detach()._node
+        if array.shape != old.shape:  # but then they no longer can
+            node = copy.copy(old)
+            node.shape, old.hooks = array.shape, {0: refuse_other_shape}
+        node.dtype = array.dtype
+        node.time = old.time = clock.last_write = tick()
+        return node
+
+    def _rewrite(self, op: Op, *args: Any) -> None:
         """Record that this tensor's present contents are `op(*args)`."""
-        retained = self._node if self._node and self._node.op and self._node.owner else None
-        op.apply(args, self)
-        if retained:
-            retained.owner, self._source().owner = None, weakref.ref(self)
-
-    def _follow_base(self) -> None:
-        """If this is a view and a recorded write has changed its base, take the view again."""
-        if self._view is None:
-            return
-        base, seen = self._view
-        if base._memory is not self._memory:  # the base was given other data
-            self._view = None
-        elif base._node is not seen and base._node is not None and base._node.op:
-            self._view = (base, base._node)
-            if base.ndim:
-                self._rewrite(ops.index, [base, *coordinates(self._array, base._array)])
-            else:
-                self._rewrite(ops.broadcast_to, [base, self._array.shape])
+        self._node = succeeding(self._node, node_for(self._array, self._node, op, *args))
 
     def __copy__(self) -> Self:
-        grad_mode.cuts += self._tracked
-        return wrap(type(self), self._array, self._memory).requires_grad_(self.requires_grad)
+        return alias(type(self), self).requires_grad_(self.requires_grad)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if not self.is_leaf:
             raise InputError("deepcopy would cut this result off from its graph; clone() it.")
-        grad_mode.cuts += self._tracked
-        twin = memo[id(self)] = rebuild(type(self), self._array, self._tracked)
+        exits.count += self.requires_grad
+        array = run(np.copy, self)
+        twin = memo[id(self)] = wrap(type(self), array, Node(array))
         vars(twin).update(copy.deepcopy(self._attributes(), memo))
         if type(self) is self._result_class:  # a copied Parameter starts with no gradient
             twin._grad = copy.deepcopy(self._grad, memo)
-        return twin
+        return twin.requires_grad_(self.requires_grad)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return rebuild, (type(self), self._array, self.requires_grad), self._attributes()
+        return rebuild, (type(self), take_out(self), self.requires_grad), self._attributes()
 
     def _attributes(self) -> dict[str, Any]:
         """What the user has attached to this tensor."""
-        ours = ("_grad", "_stepped")
-        return {name: value for name, value in vars(self).items() if name not in ours}
+        return {name: value for name, value in vars(self).items() if name not in STATE}
+
+
+STATE = ("_array", "_node", "_outdated", "_family", "_pinned", "_grad", "_restarted", "_added")
+
+
+def succeeding(old: Node, node: Node) -> Node:
+    """A tensor's new node. If the tensor retains its gradient, that now comes from there."""
+    if old.op and old.owner:
+        node.owner, old.owner = old.owner, None
+    return node
+
+
+def refuse_other_shape(gradient: Any) -> None:
+    raise RuntimeError(
+        f"A tensor of shape {gradient.shape} was modified by an inplace operation after the "
+        "forward pass, which gave it another shape. Call backward() before the change."
+    )
 
 
 def rebuild(cls: type[Rebuilt], array: NDArray[Any], requires_grad: bool) -> Rebuilt:
-    return wrap(cls, array.astype(array.dtype.name)).requires_grad_(requires_grad)
+    array = array.astype(array.dtype.name)
+    return wrap(cls, array, Node(array)).requires_grad_(requires_grad)

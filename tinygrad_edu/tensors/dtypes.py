@@ -35,6 +35,7 @@ int8, int16 = dtype("int8", "Char"), dtype("int16", "Short")
 int32, int64 = dtype("int32", "Int"), dtype("int64", "Long")
 uint8, uint16 = dtype("uint8", "Byte"), dtype("uint16", "UInt16")
 uint32, uint64 = dtype("uint32", "UInt32"), dtype("uint64", "UInt64")
+FLOATS = {each.dtype for each in (float16, float32, float64)}
 _default = float32
 
 

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import ndarray
 
 from .. import ops
-from ..engine import FLOATS, Array, InputError, Node, Value, backpropagate, enable_grad, no_grad
-from ..ops.numpy_functions import each_value, plain
-from ..ops.traced import Traced, lift, recast
+from ..engine import Array, InputError, Node, Value, chain_rule
+from ..engine.graph import tick
+from ..ops.kinds.door import change, run
+from ..passes.traced import Traced, recast, recorded_step
+from ..passes.visiting import Gradients, run_pass
 from .base import TensorBase, as_tensor, new
+from .dtypes import FLOATS
+from .modes import enable_grad, no_grad
 from .not_finite import check_finite
 
 if TYPE_CHECKING:
     from .tensor import Tensor
 
 ONE = {dtype: dtype.type(1) for dtype in FLOATS}
+ADDING = threading.RLock()  # threads may share a parameter
 
 
 def backward(
@@ -51,32 +57,38 @@ def accumulate(
     inputs: Any,
 ) -> None:
     """Run a pass and add its results to `.grad`s, none of which changes if the pass is refused."""
-    wanted = None
+    wanted: Collection[Node] = ()
     if inputs is not None:
         tensors: list[Any] = [inputs] if isinstance(inputs, TensorBase) else list(inputs)
         if not tensors:
             raise InputError("`inputs` is empty. Was it a generator that has been read before?")
         for tensor in tensors:
             retain_grad(tensor)
-        wanted = {tensor._source() for tensor in tensors}
+        wanted = {tensor._node for tensor in tensors}
     found = differentiate(outputs, gradients, retain_graph, create_graph, wanted)
     taken: set[int] = set()
-    for node, gradient in found.items():
-        owner: Any = node.owner and node.owner()
-        if owner is None or not owner._tracked or (wanted and node not in wanted):
-            continue
-        total = owner._grad
-        if total is None:
-            owner._grad = own_tensor(gradient, taken)
-            continue
-        if total._stepped:  # see Optimizer.step
-            total._stepped = 2 if total._array.any() else 0
-        if create_graph or total._tracked or not total._array.flags.writeable:
-            with enable_grad() if create_graph else no_grad():
-                owner._grad = total + own_tensor(gradient, taken)
-        else:
-            total._array += gradient
-            total._memory.note_write()
+    with ADDING:
+        for node, gradient in found.items():
+            owner = node.owner and node.owner()
+            if owner is None or not node.tracked or (wanted and node not in wanted):
+                continue
+            if owner._grad is None:
+                owner._grad = own_tensor(gradient, taken)
+            else:
+                owner._grad = added(owner._grad, gradient)
+
+
+def added(total: Tensor, gradient: Array) -> Tensor:
+    """A `.grad` with one more pass's gradient in it, which stays the same tensor if it can."""
+    if isinstance(gradient, Value) or total._node.tracked or not total._array.flags.writeable:
+        with enable_grad() if isinstance(gradient, Value) else no_grad():
+            return total.add(recast(TensorBase._result_class, gradient))
+    if np.count_nonzero(total._array):
+        total._added = tick()
+    else:
+        total._restarted = tick()
+    change(np.ndarray.__iadd__, total, gradient)
+    return total
 
 
 def differentiate(
@@ -84,28 +96,29 @@ def differentiate(
     gradients: Sequence[Any],
     retain_graph: bool | None,
     create_graph: bool,
-    wanted: set[Node] | None,
-) -> dict[Node, Array]:
+    wanted: Collection[Node],
+) -> Gradients:
     """Run a backward pass and return its gradients, which may share memory (see `own_tensor`)."""
-    seeds: dict[Node, Array] = {}
+    seeds: Gradients = {}
     for output, gradient in zip(outputs, gradients):
-        seed, node = seed_for(output, gradient, create_graph), output._source()
+        seed, node = seed_for(output, gradient, create_graph), output._node
         seeds[node] = seeds[node] + seed if node in seeds else seed
     if create_graph:
         with enable_grad():
-            found, visited = backpropagate(seeds, wanted, lift)
-        check_finite(outputs, each_value(plain, seeds), each_value(plain, found), wanted)
+            found, visited = run_pass(seeds, recorded_step, wanted)
+        arrays = [{node: each._array for node, each in x.items()} for x in (seeds, found)]
+        check_finite(outputs, arrays[0], arrays[1], wanted)
     else:
-        found, visited = backpropagate(seeds, wanted)
+        found, visited = run_pass(seeds, chain_rule, wanted)
         check_finite(outputs, seeds, found, wanted)
     if not (create_graph if retain_graph is None else retain_graph):
         for node in visited:
-            node.values = node.terms = None
+            node.values = None
     return found
 
 
 def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Array:
-    if not output.requires_grad:
+    if not output._node.tracked:
         raise InputError(
             "This tensor does not require grad and does not have a grad_fn, so there is nothing to "
             "differentiate. Either no input had requires_grad=True, or the graph was cut: by "
@@ -121,14 +134,15 @@ def seed_for(output: Tensor, gradient: Any, create_graph: bool) -> Array:
                 f"{array.shape}. Call backward() on its sum() or mean(), or pass a gradient of "
                 "that shape."
             )
-        return np.ones_like(array) if array.ndim else ONE[array.dtype]
+        one = np.ones_like(array) if array.ndim else ONE[array.dtype]
+        return recast(Traced, one) if create_graph else one
     gradient = as_tensor(gradient, array.dtype)
     if gradient._array.shape != array.shape:
         raise InputError(
             f"The gradient has shape {gradient._array.shape}, but must have the shape of the "
             f"tensor that it belongs to, {array.shape}."
         )
-    return recast(Traced, gradient) if create_graph else gradient._array.copy()
+    return recast(Traced, gradient) if create_graph else run(np.copy, gradient)
 
 
 def own_tensor(gradient: Array, taken: set[int]) -> Tensor:
@@ -136,10 +150,14 @@ def own_tensor(gradient: Array, taken: set[int]) -> Tensor:
     if type(gradient) is ndarray and gradient.base is None and id(gradient) not in taken:
         taken.add(id(gradient))
         return new(gradient)
-    tensor = new(np.array(plain(gradient), order="C"))
-    if isinstance(gradient, Value) and gradient._tracked:
-        tensor._rewrite(ops.assign, [gradient])
+    tensor = new(run(copy_in_rows, gradient))
+    if isinstance(gradient, Value) and gradient._node.tracked:
+        tensor._rewrite(ops.assign, gradient)
     return tensor
+
+
+def copy_in_rows(array: Array) -> Array:
+    return np.array(array, order="C")
 
 
 def retain_grad(self: Tensor) -> None:
@@ -150,19 +168,18 @@ def retain_grad(self: Tensor) -> None:
 def tracked_node(tensor: Tensor, who: str) -> Node:
     if not tensor.requires_grad:
         raise InputError(f"{who} needs a tensor that requires grad, and this one does not.")
-    return tensor._source()
+    return tensor._node
 
 
 class RemovableHandle:
     """Keeps a hook in a dictionary until `remove()`, or until the end of a `with` block."""
 
     def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
-        self.hooks, self.id = hooks, max(hooks, default=0) + 1
-        self.hook = hooks[self.id] = hook
+        self.hooks, self.id = hooks, tick()
+        hooks[self.id] = hook
 
     def remove(self) -> None:
-        if self.hooks.get(self.id) is self.hook:
-            del self.hooks[self.id]
+        self.hooks.pop(self.id, None)
 
     def __enter__(self) -> RemovableHandle:
         return self
@@ -174,14 +191,14 @@ class RemovableHandle:
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook(grad)` when this tensor's gradient is complete. What it returns replaces that."""
 
-    def on_gradient(gradient: Array, recording: bool) -> Array:
-        given = own_tensor(gradient, {id(gradient)})
+    def on_gradient(gradient: Array) -> Array:
+        given, recording = own_tensor(gradient, {id(gradient)}), isinstance(gradient, Value)
         with enable_grad() if recording else no_grad():
             result = hook(given)
         result = given if result is None else as_tensor(result, given.dtype)
         if result.shape != gradient.shape:
             raise InputError(f"A hook turned shape {gradient.shape} into {result._array.shape}.")
-        return recast(Traced, result) if recording else result._array.copy()
+        return recast(Traced, result) if recording else run(np.copy, result)
 
     node = tracked_node(self, "register_hook")
     if node.hooks is None:

@@ -9,22 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine import Shape
+from ..ops.kinds.door import run
+from ..ops.kinds.views import hides_layout
 
 if TYPE_CHECKING:
     from .tensor import Tensor
 
 
-def has_batch_last(array: NDArray[Any]) -> bool:
-    """Convolution and pooling choose this for speed, where PyTorch has the batch first."""
-    return array.ndim > 1 and array.strides[0] == array.itemsize
-
-
 def in_rows(result: Tensor) -> Tensor:
     """A new result, laid out row by row where NumPy has copied its operands' order instead."""
     array = getattr(result, "_array", None)  # a symbol in a formula has no memory
-    if not (array is None or array.flags.c_contiguous or has_batch_last(array)):
-        result._array = array.copy("C")
+    if not (array is None or array.flags.c_contiguous or hides_layout(array)):
+        result._array = run(np.ascontiguousarray, result)
     return result
+
+
+def is_contiguous(self: Tensor) -> bool:
+    """Whether the memory is in row-by-row order."""
+    array = self._array
+    return array.flags.c_contiguous or (hides_layout(array) and not self._pinned)
 
 
 def laid_out(numbers: NDArray[Any], shape: Shape, strides: Sequence[int]) -> NDArray[Any]:
@@ -36,10 +39,11 @@ def laid_out(numbers: NDArray[Any], shape: Shape, strides: Sequence[int]) -> NDA
 def empty_like(tensor: Tensor, dtype: Any) -> NDArray[Any]:
     """An array in the order that this tensor would have in PyTorch."""
     array = tensor._array
-    base = tensor._view[0]._array if tensor._view else array
-    if (base is array and array.flags.c_contiguous) or not (array.size and all(array.strides)):
+    if is_contiguous(tensor) or not (array.size and all(array.strides)):
         return np.empty(array.shape, dtype)
-    strides = list(array.strides)
-    if has_batch_last(base):  # the steps along the batch become the longest
-        strides = [s * base.size if s < len(base) * base.itemsize else s for s in strides]
-    return laid_out(np.empty(array.size, dtype), array.shape, strides)
+    return laid_out(np.empty(array.size, dtype), array.shape, array.strides)
+
+
+def keep_freed_memory() -> None:
+    """Once glibc has freed a large block, even an untouched one, it keeps twice that much."""
+    np.empty(30 * 2**20, np.uint8)

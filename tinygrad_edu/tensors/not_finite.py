@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..engine import Array, Node, Patch, backpropagate
+from ..engine import Array, Node
+from ..passes.patches import Patch
+from ..passes.visiting import watched_pass
 from .mistakes import warn
 
 if TYPE_CHECKING:
@@ -35,12 +37,12 @@ def check_finite(
     outputs: Sequence[Tensor],
     seeds: dict[Node, Array],
     found: dict[Node, Array],
-    wanted: set[Node] | None,
+    wanted: Collection[Node],
 ) -> None:
     """Warn, once for a pass, if the loss or a gradient is not finite."""
     for output in outputs:
         if output._array.size == 1 and not math.isfinite(output._array.item()):
-            return warn(f"The loss is {output._array.item()}: {forward_cause(output._source())}")
+            return warn(f"The loss is {output._array.item()}: {forward_cause(output._node)}")
     for gradient in found.values():
         # A sum of squares is the quickest test, but it can overflow where the elements do not.
         if not math.isfinite(vdot(gradient, gradient)) and not is_finite(gradient):
@@ -50,7 +52,7 @@ def check_finite(
 
 
 def is_finite(value: Array) -> bool:
-    return bool(np.isfinite(value.values if isinstance(value, Patch) else value).all())
+    return bool(np.isfinite(value).all())
 
 
 def forward_cause(node: Node) -> str:
@@ -64,12 +66,7 @@ def forward_cause(node: Node) -> str:
         if not suspects:
             return f"{describe(node, node.values[-1], 'gave')} {advice(node)}"
         if not suspects[0].op:
-            owner = suspects[0].owner and suspects[0].owner()
-            fix = (
-                TOO_LARGE
-                if owner is not None and owner._tracked
-                else "Check the data with isfinite()."
-            )
+            fix = TOO_LARGE if suspects[0].tracked else "Check the data with isfinite()."
             return f"an input of {node.op.name}, of shape {suspects[0].shape}, already was. {fix}"
         node = suspects[0]
     return "it was so before any recorded op."
@@ -81,15 +78,15 @@ def masks(node: Node) -> bool:
     return bool(node.op) and any(map(math.isinf, numbers))
 
 
-def backward_cause(seeds: dict[Node, Array], wanted: set[Node] | None) -> str | None:
+def backward_cause(seeds: dict[Node, Array], wanted: Collection[Node]) -> str | None:
     """Run the pass again, to find the first rule that makes a finite gradient not finite."""
     culprits = []
 
     def watch(node: Node, position: int, grad: Array, part: Array) -> None:
-        if is_finite(grad) and not is_finite(part):
-            culprits.append((node, grad, part.values if isinstance(part, Patch) else part))
+        if type(part) is not Patch and is_finite(grad) and not is_finite(part):
+            culprits.append((node, grad, part))
 
-    backpropagate(seeds, wanted, watch=watch, hooks=False)
+    watched_pass(seeds, watch, wanted)
     if not culprits:
         return None
     node, grad, part = culprits[0]

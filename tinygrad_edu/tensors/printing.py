@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..ops.kinds.door import peek
 from . import dtypes
 from .arguments import choice
-from .spellings import spelling
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -85,15 +85,15 @@ def nested(array: NDArray[Any]) -> str:
 
 
 def text(self: Tensor) -> str:
-    array, node = self._array, self._history()
+    array, made_by = peek(self), self.grad_fn
     notes = []
     if not array.size and array.ndim != 1:
         notes.append(f"size={array.shape}")
     evident = (dtypes.int64, dtypes.bool_) if array.size else ()
     if self.dtype not in (dtypes.get_default_dtype(), *evident):
         notes.append(f"dtype={self.dtype}")
-    if self._tracked or (self._view and self._view[0]._tracked):  # a view taken under no_grad
-        notes.append(f"grad_fn=<{spelling(node)}>" if node else "requires_grad=True")
+    if self.requires_grad or (self._family and self._family.node.tracked):  # a view under no_grad
+        notes.append(f"grad_fn=<{made_by.name()}>" if made_by else "requires_grad=True")
 
     result = PREFIX + (nested(array) if array.size else "[]")
     used = len(result.rpartition("\n")[2]) + 2

@@ -6,9 +6,10 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..engine import StandIn, Value
-from ..engine.value import V
-from ..ops.traced import Traced, recast
+from ..engine import Value
+from ..engine.graph import V
+from ..ops.kinds.door import StandIn
+from ..passes.traced import Traced, recast
 from .base import TensorBase, as_tensor
 from .writing import write_out
 
@@ -44,7 +45,7 @@ def public(function: Function) -> Function:
 
 def labelled(result: V, name: str) -> V:
     """Note on a result's node which function made it."""
-    if result._node:
+    if result._node.op:
         result._node.label = name
     return result
 

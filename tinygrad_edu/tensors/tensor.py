@@ -9,26 +9,23 @@ from typing import Any, Self
 
 from .. import ops
 from ..engine import Value, wrap
-from . import (
+from ..ops.kinds.views import pin
+from . import dtypes, gradients, layout, printing, writing
+from .arguments import Operand, pair
+from .base import TensorBase, converted
+from .functions import (
     comparisons,
     conversion,
     creation,
-    dtypes,
-    gradients,
     indexing,
     matrices,
     pieces,
     pointwise,
-    printing,
     random,
     reductions,
     shapes,
     sorting,
-    spellings,
-    writing,
 )
-from .arguments import NUMBERS, Operand, pair
-from .base import TensorBase, converted
 from .writing import in_place, reshaping_in_place
 
 
@@ -69,9 +66,10 @@ class Tensor(TensorBase):
     ) -> Self:
         dtypes.check_device(device)
         made = creation.from_sizes_or_data(args, dtype or dtypes.get_default_dtype())
-        self = wrap(cls, made._array, made._memory)
-        if made._tracked:
-            self._node, self._tracked, self._view = made._node, True, made._view
+        self = wrap(cls, made._array, made._node)
+        self._pinned = made._pinned
+        if made._family:
+            made._family.add(self)
         return self.requires_grad_() if requires_grad else self
 
     def __add__(self, other: Operand) -> Tensor:
@@ -81,11 +79,7 @@ class Tensor(TensorBase):
         return ops.subtract.apply(pair(self, other))
 
     def __rsub__(self, other: Operand) -> Tensor:
-        result = ops.subtract.apply(pair(self, other)[::-1])
-        if not result._tracked and type(other) in NUMBERS and not self._source().terms:
-            # Untracked data has no graph, but the formula of a cross-entropy should say 1 − t.
-            result._source().terms = {"difference": (other, self._source())}
-        return result
+        return ops.subtract.apply(pair(self, other)[::-1])
 
     def __mul__(self, other: Operand) -> Tensor:
         return ops.multiply.apply(pair(self, other))
@@ -174,12 +168,9 @@ class Tensor(TensorBase):
 
     def stride(self, dim: builtins.int | None = None) -> Any:
         """How many elements apart in memory the neighbours along each dimension are."""
+        pin(self)
         strides = tuple(stride // self._array.itemsize for stride in self._array.strides)
         return strides if dim is None else strides[dim]
-
-    def is_contiguous(self) -> builtins.bool:
-        """Whether the memory is in row-by-row order."""
-        return self._array.flags.c_contiguous
 
     def is_floating_point(self) -> builtins.bool:
         """Whether the dtype is one of the floats."""
@@ -191,6 +182,7 @@ class Tensor(TensorBase):
 
     def data_ptr(self) -> builtins.int:
         """The address of the first element."""
+        pin(self)
         return self._array.ctypes.data
 
     def new(self, *args: Any) -> Tensor:
@@ -219,7 +211,8 @@ class Tensor(TensorBase):
         """With the last two dimensions swapped."""
         return shapes.transpose(self, -2, -1)
 
-    grad_fn = property(spellings.grad_fn)
+    grad_fn: Any  # PyTorch's view of the node, which compat/spellings.py adds
+    is_contiguous = layout.is_contiguous
     is_cuda = False
 
     abs = pointwise.abs

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import ops
-from ..engine import InputError, grad_mode, quietly
-from ..ops.numpy_functions import plain
+from ..engine import InputError, Node, Value, mode, wrap
+from ..ops.kinds.door import change, plain
+from ..ops.kinds.views import coordinates, node_for
 from .arguments import KINDS
 from .base import TensorBase, as_tensor, converted
-from .views import coordinates
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -19,51 +19,61 @@ if TYPE_CHECKING:
 WHOLE = (...,)
 
 
+def assign_at(array: Any, value: Any, *key: Any) -> None:
+    array[key] = value
+
+
 def write(target: Tensor, value: Any, key: tuple[Any, ...] = WHOLE) -> Tensor:
-    """target[key] = value. If gradients are involved, the base tensor gets a new node."""
+    """target[key] = value. If gradients are involved, the memory's values get new nodes."""
     if not isinstance(value, (TensorBase, int, float)):
         value = as_tensor(value, target._array.dtype)
-    base = recorded_base(target, value)
+    is_recorded = mode.recording and records_write(target, value)
     if not target._array.flags.writeable:
         raise InputError(
-            "This tensor cannot be changed in place: it comes from expand(), from a read-only "
-            "array, or from a view() that had to copy. Change a clone() of it."
+            "This tensor cannot be changed in place: it comes from expand(), or from a read-only "
+            "array. Change a clone() of it."
         )
-    plain_key = key if key is WHOLE else tuple(map(plain, key))
     try:
-        quietly(target._array.__setitem__, plain_key, plain(value))
+        change(assign_at, target, value, *key)
     except ValueError:
         raise InputError(
             f"A value of shape {value._array.shape} does not broadcast to the shape "
-            f"{target._array[plain_key].shape} that it should fill."
+            f"{target._array[tuple(map(plain, key))].shape} that it should fill."
         ) from None
-    target._memory.note_write()
-    if base is None or not (base.ndim or target._array[plain_key].size):
-        return target
-
-    if isinstance(value, TensorBase):
-        value = converted(value, base._array.dtype)
-        while value.ndim > target._array[plain_key].ndim:  # leading axes of size 1
-            value = ops.index(value, 0, ...)
-    if base is not target and base.ndim:
-        key = tuple(each[(*plain_key,)] for each in coordinates(target._array, base._array))
-    elif base is not target:
-        key = (*[None] * target.ndim, ...)
-    whole = len(key) == 1 and key[0] is ...
-    if whole and isinstance(value, TensorBase) and value._tracked and value.shape == base.shape:
-        base._rewrite(ops.assign, [value])
-    else:
-        base._rewrite(ops.put, [base, value, *key])
+    if is_recorded:
+        record_write(target, value, key)
     return target
 
 
-def recorded_base(target: Tensor, value: Any = None) -> Tensor | None:
-    """The tensor whose history a write to `target` changes, or None if none is recorded."""
-    if not grad_mode.enabled or target._array.dtype.kind != "f":
-        return None
-    tracked = target.requires_grad
-    base: Tensor = target._view[0] if target._view else target
-    if base._tracked and base.is_leaf:
+def record_write(target: Tensor, value: Any, key: tuple[Any, ...]) -> None:
+    family, part = target._family, target._array[tuple(map(plain, key))]
+    base = wrap(Value, family.array, family.node) if family else target
+    if not (base._array.ndim or part.size):
+        return
+    if isinstance(value, TensorBase):
+        value = converted(value, base._array.dtype)
+        while value.ndim > part.ndim:  # leading axes of size 1
+            value = ops.index(value, 0, ...)
+    if target._array is not base._array and base._array.ndim:
+        key = tuple(ops.index(each, *key) for each in coordinates(target._array, base._array))
+    elif target._array is not base._array:
+        key = (*[None] * target.ndim, ...)
+    is_whole = len(key) == 1 and key[0] is ... and getattr(value, "requires_grad", False)
+    replaced = is_whole and value._array.shape == base._array.shape
+    op, args = (ops.assign, (value,)) if replaced else (ops.put, (base, value, *key))
+    if family:
+        family.rewritten(node_for(base._array, base._node, op, *args))
+    else:
+        target._rewrite(op, *args)
+
+
+def records_write(target: Tensor, value: Any = None) -> bool:
+    """Whether a write changes the graph. One that the graph could not follow is refused."""
+    if not mode.recording or target._array.dtype.kind != "f":
+        return False
+    node = target._node
+    base: Node = target._family.node if target._family else node
+    if base.tracked and not base.op:
         raise InputError(
             "A leaf tensor that requires grad, or a view of one, cannot be changed in place while "
             "ops are being recorded. To update a parameter, write\n"
@@ -71,12 +81,12 @@ def recorded_base(target: Tensor, value: Any = None) -> Tensor | None:
             "        w -= lr * w.grad\n"
             "    w.grad = None"
         )
-    if base._tracked and not tracked:
+    if base.tracked and not node.tracked:
         raise InputError(
             "This view was taken under no_grad, so a change to it now could not be recorded in "
             "its base. Take the view and change it in the same mode."
         )
-    return base if getattr(value, "requires_grad", False) or tracked else None
+    return getattr(value, "requires_grad", False) or node.tracked
 
 
 def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -85,10 +95,10 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     @functools.wraps(function)
     def method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         before = self
-        if grad_mode.enabled and any(
+        if mode.recording and any(
             getattr(each, "requires_grad", False) for each in (self, *args, *kwargs.values())
         ):
-            recorded_base(self)
+            records_write(self)
             before = ops.copy(self, "K")  # the rule may need the old values
             args = tuple([before if arg is self else arg for arg in args])
         return store(self, function(before, *args, **kwargs))
@@ -117,7 +127,7 @@ def write_out(out: Any, result: Any) -> Any:
     if isinstance(result, tuple):
         return tuple(map(write_out, out, result))
     if out.shape != result.shape:
-        recorded_base(out)
+        records_write(out)
         out.data = out.new_zeros(result.shape)
     return store(out, result)
 
@@ -127,11 +137,13 @@ def reshaping_in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]
 
     @functools.wraps(function)
     def method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        result, view = function(self, *args, **kwargs), self._view
-        if recorded_base(self) is None:
-            self.data, self._view = result, view
-        else:
+        result = function(self, *args, **kwargs)
+        if records_write(self):
             self._array, self._node = result._array, result._node
+        else:
+            self.data = result
+        if result._family and not (self._family or (self.is_leaf and self.requires_grad)):
+            result._family.add(self)
         return self
 
     return method
@@ -149,6 +161,6 @@ def fill_(self: Tensor, value: Any) -> Tensor:
 
 def zero_(self: Tensor) -> Tensor:
     """Set every element to 0."""
-    if (node := write(self, 0)._node) and node.op and grad_mode.enabled:
+    if (node := write(self, 0)._node).op and mode.recording:
         node.label = "zero"
     return self

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.trees import CONTAINERS, nested_alike, parts_of
 from ..engine import InputError
-from ..ops.numpy_functions import plain
+from ..nested import CONTAINERS, parts_of
+from ..ops.kinds.door import plain
 
 # rtol and atol for each dtype, as in PyTorch. Whole numbers must be equal.
 TOLERANCES = {"float16": (1e-3, 1e-5), "float32": (1.3e-6, 1e-5), "float64": (1e-7, 1e-7)}
@@ -39,7 +39,7 @@ def assert_close(
 
     def complaint(a: Any, b: Any) -> str | None:
         if isinstance(a, CONTAINERS):
-            if not nested_alike(a, b):
+            if not isinstance(b, CONTAINERS) or parts_of(a).keys() != parts_of(b).keys():
                 return "The two are not nested alike: their lengths or keys differ."
             found = {key: complaint(a[key], b[key]) for key in parts_of(a)}
             return next((f"At [{key!r}]: {text}" for key, text in found.items() if text), None)

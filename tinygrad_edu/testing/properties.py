@@ -6,7 +6,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ..autograd.checking import GradcheckError, gradcheck, gradgradcheck
+from ..checking import GradcheckError, gradcheck, gradgradcheck
+from ..checking.signatures import parameters_of
 from ..tensors import Tensor
 from ..tensors.arguments import choice
 from .strategies import load_hypothesis, matmul_pairs, shapes, tensors, together
@@ -94,8 +95,6 @@ def spread(drawn: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def guessed_inputs(fn: Callable[..., Any]) -> Any:
     """Tensors of equal, broadcastable or multipliable shapes, in any of the usual domains."""
-    from ..autograd.checker.reach import parameters_of
-
     st = load_hypothesis().strategies
     count = sum(each.default is each.empty for each in parameters_of(fn) or ()) or 1
 
@@ -113,9 +112,9 @@ def guessed_inputs(fn: Callable[..., Any]) -> Any:
 
 def refusal(fn: Callable[..., Any], inputs: tuple[Any, ...]) -> str:
     """Why the function does not accept these shapes or values, if it does not."""
-    from ..autograd.checker.sandbox import sandbox
+    from ..checking.copies import Copies
 
-    with sandbox(fn, inputs):
+    with Copies():
         try:
             fn(*inputs)
         except (ValueError, IndexError, AssertionError) as error:

@@ -50,7 +50,7 @@ def tensors(
     Values lie between −3 and 3 unless told otherwise, and have few digits, so that a failure is
     easy to read. Tensors of floats require grad. Their memory is in any of the `layouts`.
     """
-    from ..autograd.checker.sandbox import with_gaps
+    from ..checking.copies import with_gaps
 
     st, kind = load_hypothesis().strategies, dtype_of(dtype)
     low = min(-3, (max_value or 0) - 3) if min_value is None else min_value

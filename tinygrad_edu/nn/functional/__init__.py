@@ -1,7 +1,7 @@
 """The functions behind the layers and losses. They check their arguments, then call ops."""
 
 # mypy: implicit-reexport
-from ...tensors.pointwise import sigmoid, tanh
+from ...tensors.functions.pointwise import sigmoid, tanh
 from .activations import (
     elu,
     gelu,
@@ -30,4 +30,5 @@ from .losses import (
 from .normalization import *
 from .padding import pad
 from .pooling import *
+from .resizing import interpolate
 from .vectors import cosine_similarity, normalize

@@ -3,14 +3,15 @@
 from typing import Any
 
 from ... import ops
-from ...engine import Op
-from ...tensors import Tensor, reductions
+from ...ops.kinds import Plain
+from ...tensors import Tensor
 from ...tensors.arguments import choice, floating
+from ...tensors.functions import reductions
 from ...tensors.public import public
 from ...tensors.writing import in_place
 
 
-def activate(op: Op, inplace: bool, x: Tensor, *settings: float) -> Tensor:
+def activate(op: Plain, inplace: bool, x: Tensor, *settings: float) -> Tensor:
     numbers = map(float, settings)  # a NumPy scalar would widen float32
     return in_place(op)(x, *numbers) if inplace else op(floating(x), *numbers)
 
@@ -42,7 +43,7 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
 @public
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """x Φ(x), where Φ is the normal distribution function, or its "tanh" approximation."""
-    op: Op = choice("approximate", approximate, {"none": ops.gelu, "tanh": ops.gelu_tanh})
+    op: Plain = choice("approximate", approximate, {"none": ops.gelu, "tanh": ops.gelu_tanh})
     return op(floating(input))
 
 

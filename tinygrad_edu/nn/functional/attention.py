@@ -6,10 +6,12 @@ import math
 import numpy as np
 
 from ... import ops
-from ...engine import InputError, Shape
+from ...engine import Array, InputError, Shape
+from ...ops.kinds.door import might
 from ...tensors import Tensor
 from ...tensors.arguments import promote
-from ...tensors.base import as_tensor, converted, new
+from ...tensors.base import as_tensor, computed, converted, new
+from ...tensors.functions.matrices import product
 from .checks import fitting
 from .dropout import dropout
 
@@ -20,10 +22,14 @@ def penalty(mask: Tensor, hide_where: bool, dtype: np.dtype[np.generic]) -> Tens
     """A mask as something to add to the scores. One of floats is that already."""
     mask = as_tensor(mask)
     if mask._array.dtype == bool:
-        return new(np.where(mask._array == hide_where, -np.inf, 0).astype(dtype))
+        return computed(lambda x: np.where(x == hide_where, -np.inf, 0).astype(dtype), mask)
     if not mask.is_floating_point():
         raise InputError(f"An attention mask must hold bools or floats, not {mask.dtype}.")
     return converted(mask, dtype)
+
+
+def sees_any(penalties: Array) -> Array:
+    return (penalties != -np.inf).any(axis=-1, keepdims=True)
 
 
 def attention_weights(
@@ -31,7 +37,7 @@ def attention_weights(
 ) -> Tensor:
     """softmax(Q Kᵀ · scale + penalties). A query that may see no key gets weights of 0."""
     scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
-    scores = ops.matmul(ops.multiply(query, float(scale)), key.mT)
+    scores = product(ops.multiply(query, float(scale)), key.mT)
     shape: Shape = scores._array.shape
     if is_causal:
         so_far = new(np.tri(*shape[-2:], dtype=bool))
@@ -39,9 +45,10 @@ def attention_weights(
     if not penalties:
         return ops.softmax(scores, -1)
     total = fitting(functools.reduce(ops.add, penalties), shape, "The attention mask")
-    sees = (total._array != -np.inf).any(axis=-1, keepdims=True)
-    if sees.all():
+    only_causal = is_causal and len(penalties) == 1  # each query then sees the first key
+    if only_causal or not might(lambda x: not sees_any(x).all(), total):
         return ops.softmax(ops.add(scores, total), -1)
+    sees = computed(sees_any, total)
     return ops.masked(ops.softmax(ops.add(scores, ops.masked(total, sees)), -1), sees)
 
 
@@ -76,7 +83,7 @@ def scaled_dot_product_attention(
         key, value = (each.repeat_interleave(q[-3] // each.shape[-3], -3) for each in (key, value))
     penalties = [] if attn_mask is None else [penalty(attn_mask, False, query._array.dtype)]
     weights = attention_weights(query, key, penalties, is_causal, scale)
-    out = ops.matmul(dropout(weights, dropout_p), value)
+    out = product(dropout(weights, dropout_p), value)
     if len(q) == out.ndim == 4 and not dropout_p and query.stride(1) < query.stride(2):
         # As in PyTorch, heads that lay side by side stay so, and view() can join them again.
         return out.transpose(1, 2).contiguous().transpose(1, 2)

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...engine import InputError, Shape
-from ...engine.gradient import broadcast_axes
+from ...ops.sums import broadcasts
 from ...tensors import Tensor
 from ...tensors.arguments import INT64
 from ...tensors.base import as_tensor, converted
@@ -50,7 +50,7 @@ def check_range(numbers: NDArray[Any], count: int, what: str, fix: str) -> None:
 def fitting(data: Any, shape: Shape, what: str) -> Tensor:
     """The data as a tensor, if it broadcasts to the shape without enlarging that."""
     tensor = as_tensor(data)
-    if broadcast_axes(tensor._array.shape, tuple(shape)) is None:
+    if not broadcasts(tensor._array.shape, tuple(shape)):
         raise InputError(
             f"{what} has shape {tensor._array.shape}, which does not broadcast to {tuple(shape)}."
         )

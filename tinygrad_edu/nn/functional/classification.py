@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from ... import ops
-from ...engine import InputError, Op
+from ...engine import Array, InputError
+from ...ops.kinds import Plain
+from ...ops.kinds.door import might, run
 from ...tensors import Tensor
 from ...tensors.arguments import floating, promote
 from ...tensors.base import as_tensor
@@ -57,7 +59,7 @@ def cross_entropy(
     if ignore_index >= 0:
         raise InputError("ignore_index needs class numbers, but the target holds probabilities.")
     if not target.is_floating_point():
-        check_one_hot(target)
+        run(check_one_hot, target)
     z, target = promote(z, target)
     weight = None if weight is None else class_weights(weight, z, classes)
     loss = at_probabilities(rows(z), rows(target), weight, reduction, label_smoothing)
@@ -108,7 +110,7 @@ def rows(z: Tensor) -> Tensor:
 
 
 def at_labels(
-    op: Op,
+    op: Plain,
     z: Tensor,
     classes: int,
     target: Tensor,
@@ -124,7 +126,7 @@ def at_labels(
     if z._array.ndim != 2:
         z, labels = rows(z), labels.reshape(-1)
 
-    ignoring = 0 <= ignore_index < classes or outside(labels._array, 0, classes - 1)
+    ignoring = 0 <= ignore_index < classes or might(outside, labels, 0, classes - 1)
     if weight is None and not (ignoring or smoothing):
         loss: Tensor = op.apply((z, labels, reduction))
         if reduction != "none" or len(shape) == 1:
@@ -133,7 +135,7 @@ def at_labels(
 
     counted = labels != ignore_index
     fix = f"The input has {classes} classes, counted from 0. Shift the labels, or add outputs."
-    check_range(labels._array[counted._array], classes, "Class labels", fix)
+    run(lambda x, kept: check_range(x[kept], classes, "Class labels", fix), labels, counted)
     labels = ops.masked(labels, counted)
     weight = None if weight is None else class_weights(weight, z, classes)
     shares = counted.to(z.dtype) if weight is None else ops.masked(weight[labels], counted)
@@ -165,9 +167,8 @@ def class_weights(data: Any, z: Tensor, classes: int) -> Tensor:
     return weight
 
 
-def check_one_hot(target: Tensor) -> None:
+def check_one_hot(array: Array) -> None:
     """Whole numbers in the input's shape may well be labels, for a model with too few outputs."""
-    array = target._array
     if outside(array, 0, 1) or np.any(array.sum(min(1, array.ndim - 1)) != 1):
         raise InputError(
             f"A target with the input's shape, {array.shape}, gives each class a probability, but "

@@ -10,6 +10,7 @@ from ...engine import InputError, Shape
 from ...ops.convolution import Slide, Window, convolution, transposed_convolution
 from ...tensors import Tensor
 from ...tensors.arguments import choice, promote
+from ...tensors.layout import in_rows
 from ...tensors.public import labelled
 
 __all__ = ["conv1d", "conv2d", "conv_transpose2d"]
@@ -38,6 +39,7 @@ def with_batch(input: Tensor, axes: int, who: str) -> Tensor:
 
 def batched_like(input: Tensor, out: Tensor) -> Tensor:
     """Undo `with_batch` on a result."""
+    out = in_rows(out)
     return out if out.ndim == input.ndim else labelled(ops.index(out, 0), "squeeze_dim")
 
 

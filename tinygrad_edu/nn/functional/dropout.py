@@ -1,11 +1,14 @@
 """Dropout: silencing units at random while training."""
 
+import numpy as np
+
 from ... import ops
 from ...engine import InputError, Shape
+from ...ops.kinds.door import change
 from ...tensors import Tensor
 from ...tensors.arguments import floating
+from ...tensors.functions.random import blank_like
 from ...tensors.public import public
-from ...tensors.random import blank_like
 from ...tensors.writing import in_place
 
 
@@ -21,7 +24,7 @@ def drop(input: Tensor, p: float, inplace: bool, shape: Shape | None) -> Tensor:
     if p == 1:
         mask.zero_()
     else:
-        mask.bernoulli_(1 - p)._array /= 1 - p
+        change(np.ndarray.__itruediv__, mask.bernoulli_(1 - p), 1 - p)
     return in_place(ops.multiply)(input, mask) if inplace else ops.multiply(x, mask)
 
 

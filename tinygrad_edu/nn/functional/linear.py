@@ -3,13 +3,12 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from ... import ops
 from ...engine import InputError
+from ...ops.kinds.door import run
 from ...tensors import Tensor
 from ...tensors.arguments import INT64, promote
-from ...tensors.base import as_tensor, new
+from ...tensors.base import as_tensor
 from ...tensors.public import labelled
 from .checks import check_range, fitting, whole_numbers
 
@@ -63,7 +62,7 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
     if weight.ndim != 2:
         raise InputError(f"An embedding's weight is a matrix, not of shape {weight._array.shape}.")
     fix = "num_embeddings must be the size of the vocabulary, or of the longest sequence."
-    check_range(indices._array, len(weight), "An embedding's indices", fix)
+    run(check_range, indices, len(weight), "An embedding's indices", fix)
     rows = ops.index(weight, indices)
     if padding_idx is not None:
         is_padding = indices[..., None] == padding_row(padding_idx, len(weight))
@@ -84,12 +83,10 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     tensor([[0, 0, 1],
             [1, 0, 0]])
     """
-    labels = whole_numbers(tensor, "Class numbers")._array
+    labels = whole_numbers(tensor, "Class numbers")
     if num_classes == -1:
-        if not labels.size:
+        if not labels.numel():
             raise InputError("one_hot cannot count the classes of no labels; give num_classes.")
         num_classes = int(labels.max()) + 1
-    check_range(labels, num_classes, "Class numbers", "Count from 0, or raise num_classes.")
-    rows = np.zeros((labels.size, num_classes), INT64)
-    rows[np.arange(labels.size), labels.ravel()] = 1
-    return new(rows.reshape(*labels.shape, num_classes))
+    run(check_range, labels, num_classes, "Class numbers", "Count from 0, or raise num_classes.")
+    return ops.cast(ops.one_hot(labels, num_classes), INT64)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ... import ops
-from ...engine import InputError, Op
+from ...engine import Array, InputError, Op
+from ...ops.kinds.door import run
 from ...tensors import Tensor
 from ...tensors.arguments import promote
 from ...tensors.base import as_tensor
@@ -71,9 +72,9 @@ def matched(input: Any, target: Any) -> Sequence[Tensor]:
 def made_by(op: Op, input: Tensor) -> bool:
     """Whether the values are this op's results, however they were reshaped since."""
     node = input._node
-    while node is not None and node.op in REARRANGING:
+    while node.op in REARRANGING:
         node = node.inputs[0]
-    return node is not None and node.op is op
+    return node.op is op
 
 
 def mse_loss(
@@ -146,13 +147,7 @@ def binary_cross_entropy(
     """
     reduction = reduction_from(size_average, reduce, reduction)
     p, t = matched(input, target)
-    if outside(p._array, 0, 1):
-        raise InputError(
-            f"binary_cross_entropy needs probabilities between 0 and 1, but the predictions go "
-            f"{span(p._array)}. Apply sigmoid first, or use binary_cross_entropy_with_logits."
-        )
-    if outside(t._array, 0, 1):
-        raise InputError(bad_targets("binary_cross_entropy", t))
+    run(check_probabilities, p, t)
     if weight is None:
         loss: Tensor = ops.binary_cross_entropy.apply((p, t, reduction))
         return loss
@@ -180,9 +175,7 @@ def binary_cross_entropy_with_logits(
         )
     if weight is None and pos_weight is None:
         loss = ops.binary_cross_entropy_with_logits(z, t, reduction)
-        # Only wrong targets make it negative, and one number is quicker to check than they are.
-        if (reduction == "none" or loss._array.item() < 0) and outside(t._array, 0, 1):
-            warn(bad_targets("binary_cross_entropy_with_logits", t))
+        run(warn_of_bad_targets, loss, t)
         return loss
     if pos_weight is None:
         losses = ops.binary_cross_entropy_with_logits(z, t, "none")
@@ -194,11 +187,27 @@ def binary_cross_entropy_with_logits(
     return reduced(losses, reduction, "binary_cross_entropy_with_logits")
 
 
-def bad_targets(loss: str, t: Tensor) -> str:
+def check_probabilities(p: Array, t: Array) -> None:
+    if outside(p, 0, 1):
+        raise InputError(
+            f"binary_cross_entropy needs probabilities between 0 and 1, but the predictions go "
+            f"{span(p)}. Apply sigmoid first, or use binary_cross_entropy_with_logits."
+        )
+    if outside(t, 0, 1):
+        raise InputError(bad_targets("binary_cross_entropy", t))
+
+
+def warn_of_bad_targets(loss: Array, t: Array) -> None:
+    # Only wrong targets make the loss negative, and one number is quicker to check than they are.
+    if (loss.ndim or loss.item() < 0) and outside(t, 0, 1):
+        warn(bad_targets("binary_cross_entropy_with_logits", t))
+
+
+def bad_targets(loss: str, t: Array) -> str:
     fix = "Scale them, as by dividing by the largest."
-    if t._array.min() < 0:
+    if t.min() < 0:
         fix = "Labels of −1 and 1 become 0 and 1 as (target + 1) / 2."
-    return f"{loss} needs targets between 0 and 1, but they go {span(t._array)}. {fix}"
+    return f"{loss} needs targets between 0 and 1, but they go {span(t)}. {fix}"
 
 
 def weighted(weight: Any, losses: Tensor, what: str) -> Tensor:

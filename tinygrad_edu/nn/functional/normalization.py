@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from ... import ops
-from ...engine import InputError, Shape, quietly
+from ...engine import Array, InputError, Shape
 from ...ops import normalization
+from ...ops.kinds.door import change
+from ...ops.kinds.fused import Terms
 from ...tensors import Tensor
 from ...tensors.arguments import integers, promote
-from ...tensors.base import converted, new
+from ...tensors.base import converted
+from ...tensors.layout import in_rows
 from ...tensors.public import labelled
-from ...tensors.writing import write
 
 __all__ = ["batch_norm", "layer_norm"]
 
@@ -93,15 +95,17 @@ def batch_norm(
             "value has no variance. Call model.eval() before predicting, or pass drop_last=True to "
             "the DataLoader if its last batch has one example."
         )
-    out = normalization.batch_norm(x, scale, shift, eps)
-    if count and (running_mean is not None or running_var is not None):
-        terms = out._node and out._node.terms
-        batch = terms["channels"] if terms else quietly(normalization.channels, x._array, eps)
-        unbiased = batch.variance * (count / (count - 1))
-        for average, value in ((running_mean, batch.mean), (running_var, unbiased)):
-            if average is not None:
-                write(average, new((1 - momentum) * average._array + momentum * value[:, 0]))
-    return converted(out, dtype)
+    out = normalization.batch_norm.apply_keeping(terms := Terms(), (x, scale, shift, eps))
+    if count and running_mean is not None:
+        change(move_average, running_mean, terms, "mean", momentum, 1)
+    if count and running_var is not None:  # without the bias of a variance about its own mean
+        change(move_average, running_var, terms, "variance", momentum, count / (count - 1))
+    return converted(in_rows(out), dtype)
+
+
+def move_average(average: Array, terms: Terms, name: str, momentum: float, factor: float) -> None:
+    batch = getattr(terms["channels"], name)[:, 0] * factor
+    average[...] = (1 - momentum) * average + momentum * batch
 
 
 def with_statistics(x: Tensor, *per_channel: Tensor | None, eps: float) -> Tensor:

@@ -13,7 +13,7 @@ from ...ops.convolution import Window, batch_first, windows
 from ...ops.pooling import avg_pool, first_peaks, max_pool
 from ...tensors import Tensor
 from ...tensors.arguments import floating
-from ...tensors.base import as_tensor, new
+from ...tensors.base import as_tensor, computed
 from ...tensors.public import labelled
 from .convolution import Sizes, batched_like, per_axis, sliding, with_batch
 
@@ -38,8 +38,9 @@ def largest(axes: int, input: Tensor, return_indices: bool, *settings: Any) -> A
     if not return_indices:
         return batched_like(input, out)
     places = windows(np.arange(math.prod(x.shape[2:])).reshape(1, 1, *x.shape[2:]), window)
-    indices = batch_first((places * first_peaks(x._array, out._array, window)).sum(1))
-    return batched_like(input, out), batched_like(input, new(indices))
+    won = first_peaks(x, out, window)
+    indices = computed(lambda won: batch_first((places * won).sum(1)), won)
+    return batched_like(input, out), batched_like(input, indices)
 
 
 def max_pool1d(

@@ -7,8 +7,8 @@ from ...engine import InputError
 from ...tensors import Tensor
 from ...tensors.arguments import choice
 from ...tensors.base import as_tensor
-from ...tensors.creation import arange
 from ...tensors.dtypes import float32, float64
+from ...tensors.functions.creation import arange
 from .convolution import Sizes, per_axis
 
 AXES = {"nearest": (1, 2, 3), "linear": (1,), "bilinear": (2,), "trilinear": (3,)}

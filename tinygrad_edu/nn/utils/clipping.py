@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from ...engine import InputError, quietly
+from ...engine import Array, InputError
+from ...ops.kinds.door import change, run
 from ...tensors import Tensor
-from ...tensors.creation import tensor
+from ...tensors.base import new
 
 
 def gradients(parameters: Tensor | Iterable[Tensor], limit: float) -> list[Tensor]:
@@ -34,17 +36,25 @@ def clip_grad_norm_(
     (tensor(5.), tensor([0.6000, 0.8000]))
     """
     grads, order = gradients(parameters, max_norm), float(norm_type)
+    total = new(run(norm_of_all, order, error_if_nonfinite, *grads))
+    change(shrink, *grads, total, float(max_norm), targets=len(grads))
+    return total.to(grads[0].dtype if grads else np.float32)
+
+
+def norm_of_all(order: float, must_be_finite: bool, *grads: Array) -> Array:
     # In float64, because the squares of exploding gradients overflow in float32.
-    flat = (grad._array.astype(np.float64).ravel("K") for grad in grads if grad._array.size)
-    norms = [quietly(np.linalg.norm, each, order) for each in flat]
-    total = float(quietly(np.linalg.norm, norms or [0], order))
-    if error_if_nonfinite and not math.isfinite(total):
+    norms = [np.linalg.norm(x.astype(np.float64).ravel("K"), order) for x in grads if x.size]
+    total = np.linalg.norm(norms or np.zeros(1), order)
+    if must_be_finite and not math.isfinite(total):
         raise InputError(f"The gradients' norm is non-finite ({total}), so they cannot be clipped.")
-    scale = max_norm / (total + 1e-6)
-    if scale < 1 or math.isnan(total):
-        for grad in grads:
-            grad.mul_(scale)
-    return tensor(total, dtype=np.float64).to(grads[0].dtype if grads else np.float32)
+    return np.asarray(total)
+
+
+def shrink(*args: Any) -> None:
+    *grads, total, limit = args
+    scale = limit / (float(total) + 1e-6)
+    for grad in [] if scale >= 1 else grads:
+        grad *= scale
 
 
 def clip_grad_value_(

@@ -7,8 +7,8 @@ from ...engine import InputError
 from ...tensors import Tensor
 from ...tensors.arguments import choice
 from ...tensors.base import as_tensor
-from ...tensors.creation import arange
-from ...tensors.pieces import stack
+from ...tensors.functions.creation import arange
+from ...tensors.functions.pieces import stack
 from ..functional import pad
 
 

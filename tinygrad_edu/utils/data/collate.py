@@ -9,8 +9,8 @@ import numpy as np
 from ...engine import InputError
 from ...tensors import Tensor
 from ...tensors.base import as_tensor
-from ...tensors.creation import tensor
-from ...tensors.pieces import stack
+from ...tensors.functions.creation import tensor
+from ...tensors.functions.pieces import stack
 from .dataset import Subset, TensorDataset, examples_at, reads_many
 
 STACKABLE = (Tensor, np.ndarray, np.generic, int, float, Mapping, Sequence)

@@ -10,8 +10,8 @@ from typing import Any, Generic, TypeVar
 from ...engine import InputError
 from ...tensors import Tensor
 from ...tensors.base import as_tensor
+from ...tensors.functions.random import randperm
 from ...tensors.generator import Generator
-from ...tensors.random import randperm
 
 Example = TypeVar("Example", covariant=True)
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from ...engine import InputError
 from ...tensors.base import as_tensor
-from ...tensors.creation import tensor
+from ...tensors.functions.creation import tensor
+from ...tensors.functions.random import multinomial, randint, randperm
 from ...tensors.generator import Generator
-from ...tensors.random import multinomial, randint, randperm
 
 Index = TypeVar("Index", covariant=True)
 

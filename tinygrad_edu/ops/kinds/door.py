@@ -1,0 +1,117 @@
+"""The one door to a tensor's numbers.
+
+Whatever computes on them is an op, or one of the functions here. So an `Observer` sees it all,
+which is how a step is recorded for replay, and how gradcheck finds the tensors that it must copy.
+"""
+
+import contextvars
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...engine import Op, Value, mode
+from ...engine.memory import note_write
+
+Function = Callable[..., Any]
+
+# Overflow on the way to a finite result is normal, and backward() reports a NaN that matters.
+# Running in a copy of this context is five times cheaper than entering np.errstate.
+QUIET = contextvars.Context()
+QUIET.run(np.seterr, all="ignore")
+
+
+class Exits(threading.local):
+    count = 0  # how often values have left the graph. A rule that lets them has no derivative.
+
+
+exits = Exits()
+
+
+def plain(x: Any) -> Any:
+    """A value's array. Anything else stays as it is."""
+    return x._array if isinstance(x, Value) else x
+
+
+def quietly(function: Function, *args: Any) -> Any:
+    """Call a function with NumPy's floating-point warnings off."""
+    return QUIET.copy().run(function, *args)
+
+
+def run(function: Function, *args: Any) -> Any:
+    """Call a NumPy function on the values' arrays, as for a check or a random draw."""
+    if mode.observer:
+        return mode.observer.call(run, function, *args)
+    return QUIET.copy().run(function, *map(plain, args))
+
+
+def change(function: Function, *args: Any, targets: int = 1) -> None:
+    """Call a NumPy function that writes to its first argument, or to the first few."""
+    if mode.observer:
+        mode.observer.call(change, function, *args, targets=targets)
+    else:
+        QUIET.copy().run(function, *[x._array if isinstance(x, Value) else x for x in args])
+        for target in args[:targets]:
+            note_write(target._node)
+
+
+def might(test: Function, *args: Any) -> bool:
+    """Whether values need a slower, more general way. It must be harmless to answer True."""
+    if mode.observer:
+        return bool(mode.observer.call(might, test, *args))
+    return bool(test(*map(plain, args)))
+
+
+def peek(value: Value) -> NDArray[Any]:
+    """The array, for Python to look at. What it does with the numbers cannot be followed."""
+    array: NDArray[Any] = mode.observer.call(peek, value) if mode.observer else value._array
+    return array
+
+
+def take_out(value: Value) -> NDArray[Any]:
+    """`peek`, for numbers that may be computed with, outside the graph."""
+    array = peek(value)
+    exits.count += value._node.tracked
+    return array
+
+
+def touch(value: Value) -> None:
+    """Tell any observer of a value whose memory is about to get another name."""
+    if mode.observer:
+        mode.observer.call(touch, value)
+
+
+class Observer:
+    """Inside a `with` block, all of this thread's work on tensors comes here first."""
+
+    def __enter__(self) -> Self:
+        self.outer, mode.observer = mode.observer, self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        mode.observer = self.outer
+
+    def apply(self, op: Op, args: Sequence[Any]) -> Any:
+        """An op is about to run."""
+        return self.pass_on(Op.apply, op, args)
+
+    def call(self, door: Function, *args: Any, **options: Any) -> Any:
+        """One of the functions above is."""
+        return self.pass_on(door, *args, **options)
+
+    def pass_on(self, function: Function, *args: Any, **options: Any) -> Any:
+        """Let the work be done, without watching how."""
+        mode.observer = self.outer
+        try:
+            return function(*args, **options)
+        finally:
+            mode.observer = self
+
+
+class StandIn:
+    """Something in an array's place, such as a symbol, that decides what an op on it means."""
+
+    def stand_in_for(self, op: Any, args: Sequence[Any]) -> Any:
+        raise NotImplementedError

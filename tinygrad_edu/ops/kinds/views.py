@@ -1,0 +1,116 @@
+"""Views: results that share their input's memory, and the order of the elements in memory."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.typing import NDArray
+
+from ...engine import Node, Op, Value
+from ...engine.memory import copy_shared
+from .door import run, touch
+from .fused import Fused
+
+
+class Viewable(Value):
+    """A value that can have views, or be one."""
+
+    _family: "Family | None" = None
+    _pinned = False  # whether its layout is known to be the one that PyTorch would have
+
+
+class Member(weakref.ref[Viewable]):
+    """A weak reference that is compared by identity, since == on tensors compares elements."""
+
+    __slots__ = ()
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
+class Family:
+    """An array, its node, and the values that show all or part of it.
+
+    A recorded write gives the array a new node, and takes away those of the members. Each makes
+    its own again when it is next used, so nobody has to ask whether a view is up to date.
+    """
+
+    def __init__(self, first: Viewable) -> None:
+        self.array, self.node = first._array, first._node
+        self.members: set[Member] = set()  # those that have a node
+        self.add(first)
+
+    def add(self, member: Viewable) -> None:
+        member._family = self
+        self.members.add(Member(member, self.members.discard))
+
+    def rewritten(self, node: Node) -> None:
+        members, self.members, self.node = self.members, set(), node
+        for member in {id(each()): each() for each in list(members)}.values():
+            if member is not None and member._family is self:
+                old = vars(member)["_outdated"] = vars(member).pop("_node")
+                if old.op and old.owner:  # it retains its gradient, even if it is not used again
+                    member._node  # noqa: B018
+        members.clear()
+
+
+class View(Fused):
+    """An op whose result may share the memory of its first argument."""
+
+    def apply(self, args: Sequence[Any]) -> Any:
+        x = args[0]
+        if not isinstance(x, Viewable):
+            return Op.apply(self, args)
+        if not x._pinned:
+            pin(x)
+        result = Op.apply(self, args)
+        base = result._array.base if isinstance(result, Viewable) else None
+        if base is not None and (base is x._array or base is x._array.base):
+            result._node.memory, result._pinned = x._node.memory, True
+            (x._family or Family(x)).add(result)
+        return result
+
+
+def hides_layout(array: NDArray[Any]) -> bool:
+    """Whether these are images with the batch last in memory, as convolution leaves them.
+
+    That makes a CNN 1.6 times as fast, and elementwise ops pass it on. PyTorch has the batch first.
+    """
+    return array.ndim > 3 and array.strides[-4] == array.itemsize and not array.flags.c_contiguous
+
+
+def pin(x: Viewable) -> None:
+    """Give x PyTorch's layout for good. It must have that before its memory gets a second name."""
+    touch(x)
+    if not x._pinned and hides_layout(x._array):
+        x._array = run(np.ascontiguousarray, x)
+    x._pinned = True
+
+
+def node_for(array: NDArray[Any], like: Node, op: Op, *args: Any) -> Node:
+    """The node which says that an array, in the memory of `like`, now holds `op(*args)`."""
+    inputs = [arg._node if isinstance(arg, Value) else arg for arg in args]
+    values = [*[arg._array if isinstance(arg, Value) else arg for arg in args], array]
+    edges = [(op.rules[i], x) for i, x in enumerate(inputs) if type(x) is Node and x.tracked]
+    node = Node(array, op, inputs, edges)
+    node.values, node.memory = values, like.memory
+    copy_shared(node)
+    return node
+
+
+def coordinates(view: NDArray[Any], base: NDArray[Any]) -> list[NDArray[Any]]:
+    """For each axis of `base`, the index there of each element of `view`: base[*result] == view.
+
+    The strides say it all, so a view need not remember the ops that made it.
+    """
+    offsets = np.full(view.shape, view.ctypes.data - byte_bounds(base)[0])
+    grid: Any = np.indices(view.shape, sparse=True)
+    for along, stride in zip(grid, view.strides):
+        offsets += along * stride
+    found = [np.zeros_like(offsets)] * base.ndim
+    for axis in sorted(range(base.ndim), key=lambda axis: -abs(base.strides[axis])):
+        size, stride = base.shape[axis], base.strides[axis]
+        if size > 1 and stride:
+            steps, offsets = np.divmod(offsets, abs(stride))
+            found[axis] = np.asarray(steps if stride > 0 else size - 1 - steps)
+    return found

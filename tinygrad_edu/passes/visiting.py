@@ -1,0 +1,97 @@
+"""The pass behind `backward()`. Around a `step`, it runs hooks and keeps what is asked for."""
+
+from collections.abc import Callable, Collection
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ..engine import Array, Node, backpropagate, chain_rule, history
+from ..engine.backward import Parts
+from .patches import SHORT_CUTS, Patch, filled
+
+Gradients = dict[Node, Array]
+Step = Callable[..., Parts]
+
+
+@np.errstate(all="ignore")
+def run_pass(
+    seeds: Gradients,
+    step: Step = chain_rule,
+    wanted: Collection[Node] = (),
+    short_cuts: Any = SHORT_CUTS,
+) -> tuple[Gradients, list[Node]]:
+    """The gradients of the leaves and of the nodes that are wanted, and the nodes that took a turn.
+
+    With `wanted`, only the rules that lead there run. Nothing in the graph changes.
+    """
+    useful = leading_to(wanted, seeds) if wanted else None
+    found: Gradients = {}
+    visited = []
+
+    def visit(node: Node, grad: Array) -> Parts:
+        if node.hooks or node.owner or node in wanted:
+            grad = found[node] = after_hooks(node, filled(grad))
+        edges = node.edges
+        if useful and not (edges := [edge for edge in edges if edge[1] in useful]):
+            return []
+        visited.append(node)
+        if node.op in short_cuts:
+            return short_cuts[node.op](node, grad, edges, step)  # type: ignore[no-any-return]
+        return step(node, grad.filled() if type(grad) is Patch else grad, edges)
+
+    for leaf, grad in backpropagate(seeds, visit).items():
+        found[leaf] = after_hooks(leaf, filled(grad)) if leaf.hooks or type(grad) is Patch else grad
+    return found, visited
+
+
+def after_hooks(node: Node, grad: Array) -> Array:
+    for hook in list((node.hooks or {}).values()):
+        grad = hook(grad)
+    return grad
+
+
+def leading_to(wanted: Collection[Node], roots: Collection[Node]) -> set[Node]:
+    """The wanted nodes, and all through which a gradient can reach one."""
+    useful = set(wanted)
+    for node in history(roots):
+        for _, source in node.edges:
+            if source in useful:
+                useful.add(node)
+                break
+    return useful
+
+
+@np.errstate(all="ignore")
+def watched_pass(
+    seeds: Gradients,
+    watch: Callable[[Node, int, Array, Array], None],
+    wanted: Collection[Node] = (),
+) -> Gradients:
+    """A pass without hooks, in which `watch(node, position, grad, part)` sees every part.
+
+    A part may be a `Patch`.
+    """
+    useful = leading_to(wanted, seeds) if wanted else None
+
+    def reporting(node: Node, grad: Array, edges: Any) -> Parts:
+        def watched(rule: Any) -> Any:
+            def function(*args: Any) -> Array:
+                if (part := rule.function(*args)) is not None:
+                    watch(node, rule.position, grad, part)
+                return part
+
+            return SimpleNamespace(**vars(rule) | {"function": function})
+
+        return chain_rule(node, grad, [(watched(rule), source) for rule, source in edges])
+
+    def step(node: Node, grad: Array) -> Parts:
+        grad, edges = filled(grad), [x for x in node.edges if not useful or x[1] in useful]
+        if not edges or node.op not in SHORT_CUTS:
+            return reporting(node, grad, edges) if edges else []
+        parts = SHORT_CUTS[node.op](node, grad, edges, reporting)
+        if type(parts[0][1]) is Patch:
+            watch(node, 0, grad, parts[0][1])
+        return parts
+
+    return {leaf: filled(grad) for leaf, grad in backpropagate(seeds, step).items()}

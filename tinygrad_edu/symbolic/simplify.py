@@ -1,0 +1,262 @@
+"""Simplifying each expression as it is made: constants fold, signs move out, quotients cancel."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..engine import Op, Shape
+from ..ops.kinds.door import quietly
+from .expressions import (
+    ARITHMETIC,
+    Expression,
+    Keyword,
+    call,
+    key_of,
+    kind_of,
+    make,
+    parts_of,
+    result_of,
+)
+
+Term = tuple[float, list[Expression], list[Expression]]  # a number, its factors, its divisors
+ALL = slice(None)
+ARRAYS = (np.ndarray, list, tuple)
+LONGEST_CANCELLED = 30  # multiplying out takes exponential time
+LARGEST_FLOOR = 1e-9  # max(x, floor) in a divisor only guards against dividing by 0
+
+
+def simplified(function: Callable[..., Any], *args: Any) -> Any:
+    """The expression for `function(*args)`."""
+    if function is np.where or (isinstance(function, np.ufunc) and not function.signature):
+        return elementwise(function, args)
+    whole, x = call(function, *args), args[0]
+    if type(x) is not Expression:
+        return whole
+    same_dtype = whole.dtype == x.dtype
+    match whole.kind, kind_of(x):
+        case "reshape" | "spread" | "cast", _ if whole.shape == x.shape and same_dtype:
+            return x
+        case "reshape" | "spread" | "transpose" | "index", "full":
+            return full(x.args[0], whole.shape, x)
+        case "cast" | "sum", "full" if whole.dtype.kind == "f":
+            copies = math.prod(x.shape) // max(math.prod(whole.shape), 1)
+            return full(x.args[0] * copies, whole.shape, whole)
+        case ("reshape", "reshape") | ("spread", "spread"):
+            return simplified(function, x.args[0], whole.shape)
+        case "transpose", "transpose":
+            return simplified(function, x.args[0], tuple(x.args[1][axis] for axis in args[1]))
+        case "transpose", _ if list(args[1]) == sorted(args[1]):
+            return x
+        case "sum" | "reshape", "scale" if same_dtype:
+            return simplified(np.multiply, x.args[0], simplified(function, x.args[1], *args[1:]))
+        case "reshape", "sum" if len(x.args) == 2:
+            kept = call(np.sum, *x.args, Keyword(("keepdims", True)))
+            return kept if kept.shape == whole.shape else whole
+        case "sum", "cast" if is_op(x.args[0], ops.one_hot) and args[1] == (len(x.shape) - 1,):
+            return full(1, whole.shape, whole)
+    return whole
+
+
+def is_op(x: Any, op: Op) -> bool:
+    return kind_of(x) == "op" and x.args[0] is op
+
+
+def full(number: Any, shape: Shape, like: Expression) -> Any:
+    return make("full", (number,), shape, like.dtype, like.table)
+
+
+def constant(numbers: Any, table: dict[Any, Any]) -> Any:
+    array = np.asarray(numbers)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{numbers!r} is not an array of numbers.")
+    return make("array", (array,), array.shape, array.dtype, table)
+
+
+def elementwise(function: Any, args: tuple[Any, ...]) -> Any:
+    """Work on what was repeated, and repeat the result, so that broadcasting does the rest."""
+    table = parts_of(args)[0].table
+    args = tuple([constant(a, table) if isinstance(a, ARRAYS) else a for a in args])
+    shape, dtype = result_of(function, args)
+    bare = tuple([arg.args[0] if kind_of(arg) in ("full", "spread") else arg for arg in args])
+    parts = parts_of(bare)
+    if not parts:
+        typed = [arg.dtype.type(n) if type(arg) is Expression else n for arg, n in zip(args, bare)]
+        exact = function in RULES and dtype.kind == "f"  # 1/3 stays recognisable in float32 too
+        number = quietly(function, *(map(float, bare) if exact else typed)).item()
+        return make("full", (number,), shape, dtype, table)
+    if function in RULES and dtype.kind == "f":  # so all arithmetic on floats is in one dtype
+        promoted = [
+            simplified(ops.cast, x, dtype) if x in parts and x.dtype != dtype else x for x in bare
+        ]
+        result = RULES[function](*promoted)
+    elif (result := call(function, *bare)).dtype != dtype:  # a bare number has lost its dtype
+        return call(function, *args)
+    elif function is np.exp and is_op(bare[0], ops.log_softmax):
+        shown = make("op", (ops.softmax, *bare[0].args[1:]), result.shape, dtype)
+        result = make("reads_as", (shown, result), result.shape, dtype)
+    return result if result.shape == shape else simplified(ops.spread, result, shape)
+
+
+def split(x: Any) -> tuple[float, Any]:
+    """x as a number times the rest, which is None if x is only a number."""
+    if type(x) is not Expression:
+        return x, None
+    return (x.args[0], x.args[1]) if kind_of(x) == "scale" else (1, x)
+
+
+@functools.lru_cache(maxsize=256)
+def moderate(number: float, dtype: Any) -> bool:
+    """Whether a factor can move within a product with no risk of overflow to speak of."""
+    limit = float(np.finfo(dtype).max) ** 0.25
+    return bool(1 / limit <= abs(number) <= limit)
+
+
+def scaled(number: float, x: Expression) -> Any:
+    inner, rest = split(x)
+    if not moderate(number * inner, x.dtype):
+        return call(np.multiply, number, x)
+    number *= inner
+    if math.isclose(number, round(number), rel_tol=1e-15):  # 49 · (1 / 49) is not quite 1
+        number = round(number)
+    if number < 0 and kind_of(rest) == "subtract":
+        number, rest = -number, call(np.subtract, *rest.args[::-1])
+    return rest if number == 1 else make("scale", (number, rest), x.shape, x.dtype)
+
+
+def multiply(a: Any, b: Any) -> Any:
+    (m, x), (n, y) = split(a), split(b)
+    if x is None or y is None:
+        return scaled(a, b) if x is None else scaled(b, a)
+    for factor, other in ((x, y), (y, x)):
+        if kind_of(factor) == "divide" and factor.args[0] == 1 and moderate(m * n, x.dtype):
+            return scaled(m * n, cancelled(call(np.divide, other, factor.args[1])))
+    if not moderate(m * n, x.dtype):
+        return call(np.multiply, a, b)
+    column = vector_in(x, (..., None), (ALL, None))
+    if column and (row := y if len(y.shape) == 1 else vector_in(y, (..., None, ALL))):
+        return scaled(m * n, call(np.outer, column, row))
+    return scaled(m * n, cancelled(call(np.multiply, x, y)))
+
+
+def vector_in(x: Expression, *keys: tuple[Any, ...]) -> Any:
+    """The vector v, if x is v[key] for one of these keys."""
+    of_vector = kind_of(x) == "index" and len(x.args[0].shape) == 1
+    return x.args[0] if of_vector and key_of(x.args[1:]) in map(key_of, keys) else None
+
+
+def divide(a: Any, b: Any) -> Any:
+    (m, x), (n, y) = split(a), split(b)
+    if y is None:
+        return scaled(1 / n, a) if n and n % 1 == 0 else call(np.divide, a, b)
+    if not moderate(m / n, y.dtype):
+        return call(np.divide, a, b)
+    return scaled(m / n, cancelled(call(np.divide, 1 if x is None else x, y)))
+
+
+def add(a: Any, b: Any, sign: int = 1) -> Any:
+    """a + sign · b"""
+    (m, x), (n, y) = split(a), split(b)
+    n *= sign
+    if m == 0 or n == 0:
+        return scaled(sign, b) if m == 0 else a
+    if x is y and m + n:
+        return scaled(m + n, x)
+    if x and y and abs(m) == abs(n):
+        if m * n > 0:
+            return scaled(m, call(np.add, x, y))
+        return scaled(abs(m), call(np.subtract, *((x, y) if m > 0 else (y, x))))
+    size = scaled(abs(n), y) if y else abs(n)
+    if m < 0 < n:
+        return call(np.subtract, size, scaled(-m, x) if x else -m)
+    return call(np.subtract if n < 0 else np.add, a, size)
+
+
+RULES: dict[Any, Callable[..., Any]] = {
+    np.add: add,
+    np.subtract: lambda a, b: add(a, b, -1),
+    np.multiply: multiply,
+    np.divide: divide,
+    np.negative: lambda x: scaled(-1, x),
+    np.reciprocal: lambda x: divide(1, x),
+}
+
+
+def cancelled(product: Expression) -> Any:
+    """A product without its quotients, if they all cancel: (t / y) ⊙ y ⊙ (1 − y) = t ⊙ (1 − y)."""
+    if product.size > LONGEST_CANCELLED:
+        return product
+    floors: list[Expression] = []
+    divisors = divisors_in(product, floors)
+    if not divisors:
+        return product
+    terms = multiplied_out(product, divisors)
+    for _, factors, below in terms:
+        for divisor in below:
+            if divisor not in factors:
+                return product
+            factors.remove(divisor)
+    result = collected(terms, product)
+    if result.size <= LONGEST_CANCELLED and not divisors_in(result, []):
+        result = min(result, collected(multiplied_out(result, []), product), key=lambda x: x.size)
+    shape, dtype = product.shape, product.dtype
+    if result.size >= product.size or (result.shape, result.dtype) != (shape, dtype):
+        return product
+    return make("reads_as", (result, product, *floors), shape, dtype) if floors else result
+
+
+def factors_of(divisor: Expression, floors: list[Expression]) -> list[Expression]:
+    if kind_of(divisor) == "multiply" and len(divisor.parts) == 2:
+        return [factor for part in divisor.parts for factor in factors_of(part, floors)]
+    floor = divisor.args[1] if kind_of(divisor) == "maximum" else None
+    if isinstance(floor, float) and 0 < floor <= LARGEST_FLOOR and divisor.parts[0].size < 10:
+        floors.append(divisor)
+        return factors_of(divisor.parts[0], floors)
+    return [divisor]
+
+
+def is_plain_arithmetic(x: Expression) -> bool:
+    """Whether x is arithmetic on floats that divides by no mere number."""
+    by_number = x.kind == "divide" and type(x.args[1]) is not Expression
+    return kind_of(x) in ARITHMETIC and x.dtype.kind == "f" and not by_number
+
+
+def divisors_in(x: Expression, floors: list[Expression]) -> list[Expression]:
+    if not is_plain_arithmetic(x):
+        return []
+    found = factors_of(x.args[1], floors) if x.kind == "divide" else []
+    return found + [divisor for part in x.parts for divisor in divisors_in(part, floors)]
+
+
+def multiplied_out(x: Any, whole: list[Expression]) -> list[Term]:
+    """x as a sum of terms. The expressions in `whole` stay in one piece."""
+    if type(x) is not Expression:
+        return [(x, [], [])]
+    if x in whole or not is_plain_arithmetic(x):
+        return [(1, [x], [])]
+    left = multiplied_out(x.args[0], whole)
+    if x.kind == "divide":
+        return [(m, above, below + factors_of(x.args[1], [])) for m, above, below in left]
+    right = multiplied_out(x.args[1], whole)
+    if x.kind in ("add", "subtract"):
+        return left + [(n if x.kind == "add" else -n, above, below) for n, above, below in right]
+    return [(m * n, a + c, b + d) for m, a, b in left for n, c, d in right]
+
+
+def collected(terms: list[Term], like: Expression) -> Any:
+    """The sum of terms whose divisors have cancelled, with like terms taken together."""
+    numbers: dict[tuple[Expression, ...], float] = {}
+    for number, factors, _ in terms:
+        key = tuple(sorted(factors, key=lambda factor: factor.serial))
+        numbers[key] = numbers.get(key, 0) + number
+    total = full(0, (), like)
+    for key, number in numbers.items():
+        if number:
+            term = full(number, (), like)
+            for factor in key:
+                term = simplified(np.multiply, term, factor)
+            total = simplified(np.add, total, term)
+    return total

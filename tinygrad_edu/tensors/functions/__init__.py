@@ -1,0 +1,1 @@
+"""The functions on tensors, by topic. Most are methods of `Tensor` too."""

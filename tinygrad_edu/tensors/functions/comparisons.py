@@ -1,0 +1,83 @@
+"""Comparisons and logic. Their results are never tracked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...engine import InputError
+from ...ops.kinds.door import peek, plain
+from ..arguments import Operand, pair
+from ..base import computed
+from ..public import public
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+def comparison(name: str, ufunc: np.ufunc) -> Callable[[Tensor, Operand], Tensor]:
+    def function(input: Tensor, other: Operand) -> Tensor:
+        a, b = pair(input, other)
+        try:
+            return computed(ufunc, a, b)
+        except ValueError:
+            raise InputError(
+                f"{name} cannot compare shapes {np.shape(plain(a))} and {np.shape(plain(b))}:"
+                " lined up from the right, sizes must be equal or 1."
+            ) from None
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"NumPy's `{ufunc.__name__}`, element by element."
+    return public(function)
+
+
+def predicate(ufunc: np.ufunc) -> Callable[[Tensor], Tensor]:
+    def function(input: Tensor) -> Tensor:
+        return computed(ufunc, input)
+
+    function.__name__ = function.__qualname__ = ufunc.__name__
+    function.__doc__ = f"NumPy's `{ufunc.__name__}`, element by element."
+    return public(function)
+
+
+eq = comparison("eq", np.equal)
+ne = comparison("ne", np.not_equal)
+lt = comparison("lt", np.less)
+le = comparison("le", np.less_equal)
+gt = comparison("gt", np.greater)
+ge = comparison("ge", np.greater_equal)
+logical_and = comparison("logical_and", np.logical_and)
+logical_or = comparison("logical_or", np.logical_or)
+logical_xor = comparison("logical_xor", np.logical_xor)
+bitwise_and = comparison("bitwise_and", np.bitwise_and)
+bitwise_or = comparison("bitwise_or", np.bitwise_or)
+bitwise_xor = comparison("bitwise_xor", np.bitwise_xor)
+bitwise_not = predicate(np.invert)
+logical_not = predicate(np.logical_not)
+isnan = predicate(np.isnan)
+isinf = predicate(np.isinf)
+isfinite = predicate(np.isfinite)
+
+
+@public
+def isclose(
+    input: Tensor, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Where |input − other| ≤ atol + rtol · |other|."""
+    return computed(np.isclose, *pair(input, other), rtol, atol, equal_nan)
+
+
+@public
+def allclose(
+    input: Tensor, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(peek(isclose(input, other, rtol, atol, equal_nan)).all())
+
+
+@public
+def equal(input: Tensor, other: Operand) -> bool:
+    """Whether the shapes and all the elements are the same."""
+    return bool(computed(np.array_equal, *pair(input, other)))

@@ -1,0 +1,154 @@
+"""Turning a tensor into another dtype, into Python's numbers, or into NumPy's arrays."""
+
+from __future__ import annotations
+
+import weakref
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...engine import InputError, Value, mode
+from ...engine.graph import tick
+from ...engine.memory import checksum, clock, note_write
+from ...nested import mapped
+from ...ops.kinds.door import peek, take_out
+from ...ops.kinds.views import pin
+from ...passes import numpy_functions
+from ...passes.numpy_functions import any_tracked
+from ...passes.traced import Traced, recast
+from .. import dtypes
+from ..arguments import axis_of, promote
+from ..base import TensorBase, computed, converted
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+@overload
+def size(self: Tensor, dim: None = None) -> dtypes.Size: ...
+@overload
+def size(self: Tensor, dim: int) -> int: ...
+def size(self: Tensor, dim: int | None = None) -> Any:
+    """The shape, or the size of one dimension."""
+    return self.shape if dim is None else self._array.shape[axis_of(dim, self._array.ndim)]
+
+
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return input._array.size
+
+
+def is_tensor(obj: object) -> bool:
+    """Whether this is a Tensor."""
+    return isinstance(obj, TensorBase)
+
+
+def item(self: Tensor) -> float:
+    """The only element, as a Python number."""
+    if self._array.size != 1:
+        raise InputError(
+            f"A tensor of shape {self._array.shape} is not one number or truth value. Pick an "
+            "element, combine them with sum(), any() or all(), or use tolist()."
+        )
+    number: float = take_out(self).item()
+    return number
+
+
+def tolist(self: Tensor) -> Any:
+    """The elements as nested lists of Python numbers."""
+    return take_out(self).tolist()
+
+
+def as_index(self: Tensor) -> int:
+    if self._array.size != 1 or self._array.dtype.kind == "f":
+        raise TypeError("Only a tensor of one whole number can serve as an index or a size.")
+    return int(peek(self).item())
+
+
+def requested_dtype(args: tuple[Any, ...], device: Any, dtype: Any) -> Any:
+    """The dtype, if any, among the arguments of a `to(...)`, once their device is checked."""
+    for arg in args:
+        if isinstance(arg, str | dtypes.device):
+            device = arg
+        elif isinstance(arg, int) and not isinstance(arg, bool):
+            device = f"cuda:{arg}"
+        elif arg is not None and not isinstance(arg, bool):
+            dtype = arg.dtype if isinstance(arg, TensorBase) else arg
+    dtypes.check_device(device)
+    return dtype
+
+
+def to(
+    self: Tensor,
+    *args: Any,
+    device: Any = None,
+    dtype: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+) -> Tensor:
+    """In another dtype, or that of another tensor. The only device is "cpu"."""
+    result = converted(self, requested_dtype(args, device, dtype))
+    return result.clone() if copy and result is self else result
+
+
+def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """In another dtype; with no argument, the name of its own, such as "torch.FloatTensor"."""
+    names = {f"torch.{each.title}Tensor": each for each in dtypes.dtype.known.values()}
+    if dtype is None:
+        return f"torch.{self.dtype.title}Tensor"
+    if dtype is TensorBase._result_class:
+        dtype = dtypes.get_default_dtype()
+    return converted(self, names.get(dtype, dtype))
+
+
+def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
+    """An array that shares this tensor's memory."""
+    if self.requires_grad and mode.recording and not force:
+        raise InputError(
+            "Can't call numpy() on Tensor that requires grad, because the array would be cut off "
+            "from the graph. Use tensor.detach().numpy() instead."
+        )
+    pin(self)
+    array, memory = take_out(self), self._node.memory
+    if not memory.shared:  # ops save a copy from now on; for older nodes, a checksum must do
+        block = array.base if isinstance(array.base, np.ndarray) else array
+        memory.seal = weakref.ref(block), checksum(block)
+        clock.last_write = memory.shared = tick()
+    return array.view()
+
+
+def as_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    return np.array(numpy(self), dtype, copy=copy)
+
+
+def array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """A NumPy function keeps NumPy's meaning. It stays in the graph if there is one, or refuses."""
+    if not any_tracked((args, kwargs)):
+        args, kwargs = mapped(numpy, (args, kwargs), only=Value)
+        return function(*args, **kwargs)
+    args, kwargs = mapped(lambda value: recast(Traced, value), (args, kwargs), only=Value)
+    result = numpy_functions.call(function, args, kwargs)
+    if function not in numpy_functions.DIFFERENTIABLE:
+        return mapped(lambda value: peek(value)[()], result, only=Value)
+    return mapped(lambda value: recast(TensorBase._result_class, value).clone(), result, only=Value)
+
+
+def array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **kwargs: Any) -> Any:
+    """`np.sin(tensor)` and `array * tensor` give a Tensor."""
+    if how != "__call__" or kwargs or ufunc.nout > 1:
+        if how == "__call__" and kwargs and any_tracked(args):
+            raise TypeError(
+                f"{ufunc.__name__} with {', '.join(kwargs)}= would be cut off from the graph. "
+                "Write `a = a + tensor` for `a += tensor`, or detach() the tensor."
+            )
+        written = [*kwargs.get("out", ()), *args[: how == "at"]]
+        result = array_function(self, getattr(ufunc, how), None, args, kwargs)
+        for target in filter(is_tensor, written):
+            note_write(target._node)
+        return result
+    if len(args) == 2:
+        args = tuple(promote(*args, fractional=ufunc is np.divide))
+    if any_tracked(args):
+        return numpy_functions.call(ufunc, args, {})
+    return computed(ufunc, *args)

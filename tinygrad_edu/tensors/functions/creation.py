@@ -1,0 +1,163 @@
+"""Making tensors from data, or from a size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import numpy as np
+
+from ...engine import InputError, Shape, Value
+from ...ops.kinds.door import exits, run
+from ..arguments import integers
+from ..base import TensorBase, array_from, as_tensor, new
+from ..dtypes import Size, check_device, dtype_of, get_default_dtype
+from ..writing import write_out
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every function that makes a tensor takes."""
+
+    dtype: Any
+    device: Any
+    requires_grad: bool
+    out: Tensor | None
+
+
+def dtype_for(options: Options, otherwise: Any = None) -> np.dtype[Any]:
+    """The dtype that was asked for, or that of `out`, or the given one, or the default."""
+    wanted = options.get("dtype") or getattr(options.get("out"), "dtype", otherwise)
+    return dtype_of(wanted or get_default_dtype()).dtype
+
+
+def shape_from(sizes: Any, size: Any = None) -> Shape:
+    shape = integers(sizes, size)
+    if min(shape, default=0) < 0:
+        raise InputError(f"A tensor cannot have a negative size, as in {shape}.")
+    return shape
+
+
+def finish(array: Any, options: Options) -> Tensor:
+    """A tensor around a new array, as the options ask."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"tinygrad_edu has no keyword {unknown.pop()!r} for making a tensor.")
+    check_device(options.get("device"))
+    result = new(array)
+    if options.get("out") is not None:
+        result = write_out(options["out"], result)
+    return result.requires_grad_(options["requires_grad"]) if "requires_grad" in options else result
+
+
+def like(input: Tensor, options: Options) -> Options:
+    return {**options, "dtype": options.get("dtype") or input.dtype}
+
+
+def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+    """A new tensor with a copy of the data: a number, nested lists, an array or a tensor.
+
+    >>> tg.tensor([[1.0, 2.0]], requires_grad=True)
+    tensor([[1., 2.]], requires_grad=True)
+    """
+    if isinstance(data, Value):
+        exits.count += data._node.tracked
+        return finish(run(np.array, data, dtype_for(options, data._array.dtype)), options)
+    return finish(array_from(data, options.get("dtype")), options)
+
+
+def full(size: Any, fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    """A tensor with one value everywhere."""
+    value = fill_value.item() if hasattr(fill_value, "item") else fill_value
+    dtype = dtype_for(options, None if isinstance(value, float) else type(value))
+    return finish(np.full(shape_from([size]), value, dtype), options)
+
+
+def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor of zeros. `empty` is the same, so that no result depends on stale memory."""
+    return finish(np.zeros(shape_from(sizes, size), dtype_for(options)), options)
+
+
+def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor of ones."""
+    return finish(np.ones(shape_from(sizes, size), dtype_for(options)), options)
+
+
+def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """Zeros, in the shape and dtype of `input`."""
+    return zeros(input.shape, **like(input, options))
+
+
+def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """Ones, in the shape and dtype of `input`."""
+    return ones(input.shape, **like(input, options))
+
+
+def full_like(input: Tensor, fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    """One value everywhere, in the shape and dtype of `input`."""
+    return full(input.shape, fill_value, **like(input, options))
+
+
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """A matrix with ones on its diagonal."""
+    return finish(np.eye(n, m, dtype=dtype_for(options)), options)
+
+
+def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
+    """From `start` up to, but not including, `end`. One argument is the end."""
+    given = (0, start, step) if end is None else (start, end, step)
+    start, end, step = (each.item() if hasattr(each, "item") else each for each in given)
+    if step == 0 or (end - start) * step < 0:
+        raise InputError(f"Steps of {step} never lead from {start} to {end}.")
+    whole = all(isinstance(each, int) for each in (start, end, step))
+    dtype = dtype_for(options, np.int64 if whole else None)
+    if dtype.kind != "f" and (start % 1 or end % 1 or step % 1):
+        raise InputError(f"arange in {dtype} needs whole numbers, not {start}, {end} and {step}.")
+    values = start + step * np.arange(math.ceil((end - start) / step))
+    return finish(values.astype(dtype), options)
+
+
+def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
+    """So many evenly spaced values, from `start` to `end` inclusive."""
+    dtype = dtype_for(options)
+    if dtype != np.float32 or steps < 2:
+        number = float if dtype.kind == "f" else int
+        return finish(np.linspace(number(start), number(end), steps).astype(dtype), options)
+    # PyTorch walks inwards from both ends with a rounded step. That shows where 0 is just missed.
+    start, end, i = np.float32(float(start)), np.float32(float(end)), np.arange(steps)
+    step = (end - start) / np.float32(steps - 1)
+    values = np.where(i < steps // 2, start + step * i, end - step * i[::-1])
+    return finish(values.astype(dtype), options)
+
+
+def logspace(
+    start: Any, end: Any, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """`base` to the power of so many evenly spaced values."""
+    if (dtype := dtype_for(options)).kind != "f":
+        raise InputError(f"logspace gives fractions, which {dtype} cannot hold.")
+    return finish(np.logspace(float(start), float(end), steps, base=base, dtype=dtype), options)
+
+
+def from_sizes_or_data(args: tuple[Any, ...], dtype: Any) -> Tensor:
+    """What `Tensor(2, 3)`, `Tensor([1, 2])` and `LongTensor(...)` mean."""
+    if all(isinstance(arg, int | np.integer) for arg in args):
+        return zeros(args or (0,), dtype=dtype)
+    if len(args) > 1:
+        raise TypeError("Give sizes, as in Tensor(2, 3), or one list, as in Tensor([2.0, 3.0]).")
+    if isinstance(args[0], Size):
+        return zeros(args[0], dtype=dtype)
+    result = as_tensor(args[0], dtype)
+    return result[...] if isinstance(args[0], TensorBase) else result
+
+
+def typed_like(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The method, such as `new_zeros`, that makes a tensor in the dtype of its own."""
+
+    def method(self: Tensor, *args: Any, **options: Any) -> Tensor:
+        return make(*args, **like(self, options))  # type: ignore[arg-type]
+
+    method.__doc__ = f"`{make.__name__}`, in this tensor's dtype."
+    return method

@@ -1,0 +1,197 @@
+"""Reading and writing parts of a tensor."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from ... import ops
+from ...engine import InputError, Value
+from ...ops.kinds.door import peek, plain, run
+from ..arguments import Operand, axis_of, promote
+from ..base import array_from, as_tensor, converted, new
+from ..layout import in_rows
+from ..public import public
+from ..writing import write
+from .pointwise import mask_from
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+ALL = slice(None)
+
+
+def entry_of(given: Any) -> Any:
+    """One entry of an index as a number, slice, None, ..., or an array or tensor to look up."""
+    if type(given) is int or given is None or given is ...:
+        return given
+    if type(given) is slice:
+        ends = (given.start, given.stop, given.step)
+        return slice(*[end if end is None else operator.index(end) for end in ends])
+    if not isinstance(given, Value | np.ndarray):
+        given = array_from(given)
+        given = given if given.size else given.astype(np.intp)
+    array = plain(given)
+    if array.dtype.kind not in "iub":
+        raise IndexError(f"An index must be whole numbers or booleans, not {array.dtype}.")
+    if array.dtype == np.uint8 and array.ndim + isinstance(given, Value):  # an older kind of mask
+        return converted(given, bool)
+    return given if array.ndim or array.dtype == bool else int(given)
+
+
+def resolve(input: Tensor, index: Any) -> tuple[Tensor, list[Any]]:
+    """A tensor and a NumPy key that select what `input[index]` selects in PyTorch."""
+    if type(index) is int:
+        return input, [index, ...]
+    if type(index) is list and len(index) < 32 and not all(map(np.isscalar, index)):
+        index = tuple(index)  # PyTorch reads x[[rows, columns]] as x[rows, columns]
+    key = list(map(entry_of, index)) if isinstance(index, tuple) else [entry_of(index)]
+    kinds = set(map(type, key))
+    if kinds <= {int, slice, type(None)}:
+        return input, [*key, ...]  # without the ..., NumPy would copy a single element
+    if kinds <= {int, slice, type(None), type(...)}:
+        return input, key
+    # With arrays in the key, NumPy lets numbers and an empty ... move axes. PyTorch does not.
+    if type(...) in kinds and sum(map(width, key)) == input.ndim:
+        key = [entry for entry in key if entry is not ...]
+    if int not in kinds:
+        return input, key
+    numbers: list[Any] = []
+    for entry in key:
+        numbers += [entry] if type(entry) is int or entry is ... else [ALL] * width(entry)
+    return getitem(input, tuple(numbers)), [entry for entry in key if type(entry) is not int]
+
+
+def width(entry: Any) -> int:
+    """How many dimensions an entry of a key uses up."""
+    array = plain(entry)
+    if getattr(array, "dtype", None) == np.bool_:
+        return int(array.ndim)
+    return int(entry is not None and entry is not ...)
+
+
+def getitem(self: Tensor, index: Any) -> Tensor:
+    """Numbers and slices give a view; lists, tensors and masks give a copy."""
+    source, key = resolve(self, index)
+    part: Tensor = ops.index.apply((source, *key))
+    return part if part._family else in_rows(part)
+
+
+def setitem(self: Tensor, index: Any, value: Operand) -> None:
+    target, key = resolve(self, index)
+    write(target, value, tuple(key))
+
+
+def positions_from(index: Operand, size: int, who: str) -> Tensor:
+    """Positions from 0 to size − 1, checked: NumPy would count a negative one from the end."""
+    index = as_tensor(index)
+    array = index._array
+    if array.dtype.kind not in "iu" and array.size:
+        raise InputError(f"{who} needs whole numbers as indices, not {index.dtype}; use long().")
+    run(check_positions, index, size, who)
+    return converted(index, np.int64)
+
+
+def check_positions(array: Any, size: int, who: str) -> None:
+    if array.size and not (array.min() >= 0 and array.max() < size):
+        raise IndexError(
+            f"{who} needs indices from 0 to {size - 1}, but got {array.min()} to {array.max()}."
+        )
+
+
+def key_along(shape: tuple[int, ...], axis: int, positions: Any) -> list[Any]:
+    """The key that takes `positions` along one axis, and stays in place along the others."""
+    key: list[Any] = list(np.indices(shape, sparse=True))
+    key[axis] = positions
+    return key
+
+
+def take_along(input: Tensor, axis: int, positions: Any, keepdim: bool = True) -> Tensor:
+    key = key_along(positions.shape, axis, positions)
+    return ops.index(input, *(key if keepdim else [each.squeeze(axis) for each in key]))
+
+
+def dimension_for(input: Tensor, dim: int, who: str) -> int:
+    if input.ndim == 0:
+        raise InputError(f"{who} needs a tensor with at least one dimension; use unsqueeze(0).")
+    return axis_of(dim, input.ndim)
+
+
+def checked_key(input: Tensor, dim: int, index: Operand, who: str) -> list[Any]:
+    axis = dimension_for(input, dim, who)
+    index = positions_from(index, input.shape[axis], who)
+    index = index if index.ndim else index[None]
+    if index.ndim != input.ndim:
+        raise InputError(
+            f"{who} needs an index with as many dimensions as the input, but the shapes are "
+            f"{index._array.shape} and {input._array.shape}. Use unsqueeze on the index."
+        )
+    return key_along(index.shape, axis, index)
+
+
+@public
+def gather(input: Tensor, dim: int, index: Operand) -> Tensor:
+    """For dim=1, out[i, j] = input[i, index[i, j]]."""
+    return ops.index(input, *checked_key(input, dim, index, "gather"))
+
+
+def source_for(input: Tensor, index: Operand, src: Operand) -> Tensor:
+    source = as_tensor(src, input.dtype)
+    return source[tuple(map(slice, np.shape(index)))] if source.ndim else source
+
+
+@public
+def scatter(
+    input: Tensor, dim: int, index: Operand, src: Operand = None, *, value: Operand = None
+) -> Tensor:
+    """For dim=1, a copy of `input` with out[i, index[i, j]] = src[i, j]."""
+    key = checked_key(input, dim, index, "scatter")
+    return ops.put(input, source_for(input, index, value if src is None else src), *key)
+
+
+@public
+def scatter_add(input: Tensor, dim: int, index: Operand, src: Tensor) -> Tensor:
+    """For dim=1, a copy of `input` with out[i, index[i, j]] += src[i, j]."""
+    key = checked_key(input, dim, index, "scatter_add")
+    return input + ops.scatter(source_for(input, index, src), input._array.shape, *key)
+
+
+@public
+def index_select(input: Tensor, dim: int, index: Operand) -> Tensor:
+    """The slices along `dim` at the given positions."""
+    axis = dimension_for(input, dim, "index_select")
+    positions = positions_from(index, input.shape[axis], "index_select").reshape(-1)
+    return ops.index(input, *[ALL] * axis, positions)
+
+
+@public
+def masked_select(input: Tensor, mask: Operand) -> Tensor:
+    """The elements where the mask is true, as a vector."""
+    mask = mask_from(mask)
+    shape = np.broadcast_shapes(input.shape, mask.shape)
+    return input.expand(shape)[mask.expand(shape)]
+
+
+@public
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The positions of the true elements: one row for each, or one vector for each dimension."""
+    if as_tuple:
+        return tuple(map(new, np.nonzero(np.atleast_1d(peek(input)))))
+    return new(np.argwhere(peek(input)))
+
+
+@overload
+def where(condition: Operand) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Operand, input: Operand, other: Operand) -> Tensor: ...
+@public
+def where(condition: Operand, input: Operand = None, other: Operand = None) -> Any:
+    """`input` where the condition is true and `other` elsewhere; alone, the true positions."""
+    if input is None and other is None:
+        return nonzero(as_tensor(condition), as_tuple=True)
+    if not any(isinstance(each, Value) for each in (condition, input, other)):
+        return ops.where(condition, input, other)  # in a gradient rule
+    mask = condition if isinstance(condition, np.ndarray) else mask_from(condition)
+    return ops.where(mask, *promote(input, other))

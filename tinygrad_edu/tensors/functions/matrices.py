@@ -1,0 +1,103 @@
+"""Products of vectors and matrices."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ... import ops
+from ...engine import InputError
+from ...ops.kinds.views import pin
+from ..arguments import NUMBERS, Operand, pair, promote
+from ..base import as_tensor
+from ..layout import in_rows
+from ..public import public
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+def product(a: Operand, b: Operand) -> Tensor:
+    if type(a) in NUMBERS or type(b) in NUMBERS:
+        raise InputError("A matrix product needs two tensors. Use * to multiply by a number.")
+    a, b = operands = pair(a, b)
+    if a.ndim == 2 == b.ndim:
+        return ops.matmul.apply(operands)
+    return in_rows(ops.product_for(a, b).apply(operands))
+
+
+@public
+def matmul(input: Tensor, other: Operand) -> Tensor:
+    """The matrix product, which `@` also gives. Leading dimensions are batches, and broadcast."""
+    return product(input, other)
+
+
+def with_dimensions(who: str, a: Tensor, b: Operand, expected: tuple[int, int]) -> Tensor:
+    b = as_tensor(b)
+    if (a.ndim, b.ndim) != expected or a.shape[:-2] != b.shape[:-2]:
+        raise InputError(
+            f"{who} needs a {expected[0]}-d and a {expected[1]}-d tensor, and does not broadcast, "
+            f"but the shapes are {a._array.shape} and {b._array.shape}. matmul takes any."
+        )
+    return product(a, b)
+
+
+@public
+def mm(input: Tensor, mat2: Operand) -> Tensor:
+    """A matrix times a matrix."""
+    return with_dimensions("mm", input, mat2, (2, 2))
+
+
+@public
+def addmm(input: Tensor, mat1: Tensor, mat2: Tensor) -> Tensor:
+    """input + mat1 mat2"""
+    return input + mm(mat1, mat2)
+
+
+@public
+def mv(input: Tensor, vec: Operand) -> Tensor:
+    """A matrix times a vector."""
+    return with_dimensions("mv", input, vec, (2, 1))
+
+
+@public
+def bmm(input: Tensor, mat2: Operand) -> Tensor:
+    """A batch of matrices times another."""
+    return with_dimensions("bmm", input, mat2, (3, 3))
+
+
+@public
+def dot(input: Tensor, tensor: Operand) -> Tensor:
+    """The inner product of two vectors."""
+    return with_dimensions("dot", input, tensor, (1, 1))
+
+
+@public
+def outer(input: Tensor, vec2: Operand) -> Tensor:
+    """The matrix of every product of an element of one vector with one of the other."""
+    return einsum("i,j->ij", input, vec2)
+
+
+@public
+def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    if input.ndim != 2:
+        raise InputError(f"trace needs a matrix, not shape {input._array.shape}.")
+    return input.diag().sum()
+
+
+@public
+def einsum(equation: str, *operands: Any) -> Tensor:
+    """Sums of products, in Einstein's notation.
+
+    >>> tg.einsum("ij,j->i", tg.eye(2), tg.tensor([3.0, 4.0]))
+    tensor([3., 4.])
+    """
+    if len(operands) == 1 and isinstance(operands[0], list | tuple):
+        operands = tuple(operands[0])
+    tensors = promote(*operands)
+    for each in tensors:  # the result's layout follows theirs
+        pin(each)
+    result: Tensor = ops.einsum(
+        ops.spell_out(equation, [x._array.shape for x in tensors]), *tensors
+    )
+    return result

@@ -1,0 +1,238 @@
+"""Random tensors. After `manual_seed`, they hold the same numbers as PyTorch's on the CPU."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...engine import InputError, Value, mode
+from ...ops.kinds.door import peek, plain, run
+from ..arguments import Operand
+from ..base import as_tensor, computed, new
+from ..dtypes import dtype_range
+from ..generator import Generator, default_generator
+from ..layout import empty_like, laid_out
+from ..mistakes import warn
+from ..public import public
+from ..writing import write
+from .creation import Options, dtype_for, finish, shape_from
+from .sorting import sorted_positions
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+Source = Generator | None
+
+
+def fractional(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind != "f":
+        raise InputError(f"These draws are fractions, which {dtype} cannot hold. See randint.")
+    return dtype
+
+
+def drawn(how: Any, generator: Source, shape: Any, dtype: Any) -> Any:
+    def draw(source: Generator) -> NDArray[Any]:
+        numbers: NDArray[Any] = how(source, math.prod(shape), dtype)
+        return numbers.astype(dtype, copy=False).reshape(shape)
+
+    return run(draw, generator or default_generator)
+
+
+def rand(
+    *sizes: Any, size: Any = None, generator: Source = None, **options: Unpack[Options]
+) -> Tensor:
+    """Numbers drawn uniformly from [0, 1).
+
+    >>> _ = tg.manual_seed(0)
+    >>> tg.rand(2)
+    tensor([0.4963, 0.7682])
+    """
+    shape, dtype = shape_from(sizes, size), fractional(dtype_for(options))
+    return finish(drawn(Generator.uniform, generator, shape, dtype), options)
+
+
+def randn(
+    *sizes: Any, size: Any = None, generator: Source = None, **options: Unpack[Options]
+) -> Tensor:
+    """Numbers drawn from the normal distribution with mean 0 and variance 1."""
+    shape, dtype = shape_from(sizes, size), fractional(dtype_for(options))
+    return finish(drawn(Generator.normal, generator, shape, dtype), options)
+
+
+def blank_like(input: Tensor, options: Options) -> Tensor:
+    """A tensor to draw into."""
+    return new(empty_like(input, dtype_for(options, input.dtype)))
+
+
+def rand_like(input: Tensor, *, generator: Source = None, **options: Unpack[Options]) -> Tensor:
+    """`rand`, in the shape and dtype of `input`."""
+    return finish(uniform_(blank_like(input, options), generator=generator)._array, options)
+
+
+def randn_like(input: Tensor, *, generator: Source = None, **options: Unpack[Options]) -> Tensor:
+    """`randn`, in the shape and dtype of `input`."""
+    return finish(normal_(blank_like(input, options), generator=generator)._array, options)
+
+
+def randint(
+    low: Any = 0,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: Source = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Whole numbers from `low` up to, but not including, `high`. `low` may be left out."""
+    if size is None:
+        low, high, size = 0, low, high
+    elif high is None:
+        low, high = 0, low
+    result = new(np.zeros(shape_from([size]), dtype_for(options, np.int64)))
+    return finish(random_(result, low, high, generator=generator)._array, options)
+
+
+def randperm(n: int, *, generator: Source = None, **options: Unpack[Options]) -> Tensor:
+    """The numbers from 0 to n − 1 in a random order."""
+    (n,) = shape_from([n])
+    dtype = dtype_for(options, np.int64)
+    return finish(run(shuffled, generator or default_generator, n, dtype), options)
+
+
+def shuffled(source: Generator, n: int, dtype: Any) -> NDArray[Any]:
+    order, places = list(range(n)), np.arange(n - 1)
+    words = source.words(len(places)).view(np.int64)
+    for i, j in enumerate((places + words % (n - places)).tolist()):
+        order[i], order[j] = order[j], order[i]
+    return np.array(order, dtype)
+
+
+def normal(
+    mean: Operand = 0.0,
+    std: Operand = 1.0,
+    size: Any = None,
+    *,
+    generator: Source = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Normal numbers with the given means and deviations, to which no gradient flows."""
+    if mode.recording and any(getattr(each, "requires_grad", False) for each in (mean, std)):
+        warn(
+            "No gradient flows through a draw from normal() to its mean or std. Write "
+            "mean + std * randn_like(mean), or detach() them if that is what you mean."
+        )
+    run(check_deviation, std)
+    shape = (
+        np.broadcast_shapes(np.shape(plain(mean)), np.shape(plain(std))) if size is None else size
+    )
+    dtype = dtype_for(options, getattr(mean, "dtype", getattr(std, "dtype", None)))
+    standard = randn(shape, generator=generator, dtype=dtype)
+    return finish(run(lambda z, a, b: np.asarray(z * a + b, dtype), standard, std, mean), options)
+
+
+def check_deviation(std: Any) -> None:
+    if not np.all(std >= 0):
+        raise InputError("A standard deviation cannot be negative or NaN.")
+
+
+@public
+def bernoulli(input: Tensor, *, generator: Source = None) -> Tensor:
+    """1 with the probabilities in `input`, and otherwise 0."""
+    return bernoulli_(blank_like(input, {}), input, generator=generator)
+
+
+@public
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Source = None
+) -> Tensor:
+    """For each row of weights, positions drawn with chances in proportion to them."""
+    source = generator or default_generator
+    return computed(picked, input, source, num_samples, replacement)
+
+
+def picked(weights: Any, source: Generator, num_samples: int, replacement: bool) -> Any:
+    totals = weights.sum(-1)
+    if not (weights.ndim in (1, 2) and (totals > 0).all() and np.isfinite(totals).all()) or (
+        weights.min(initial=0) < 0
+    ):
+        raise InputError(
+            "multinomial needs a vector or rows of finite weights that are not negative and not "
+            "all zero. Apply softmax to scores first."
+        )
+    if num_samples < 1 or (num_samples > weights.shape[-1] and not replacement):
+        raise InputError(f"Cannot draw {num_samples} of {weights.shape[-1]}; see `replacement`.")
+    if replacement and num_samples > 1:
+        ends = np.atleast_2d(weights).cumsum(-1)
+        draws = source.uniform(len(ends) * num_samples, np.float64).reshape(-1, num_samples)
+        picks = [np.searchsorted(row / row[-1], drawn) for row, drawn in zip(ends, draws)]
+        return np.array(picks, np.int64).reshape(*weights.shape[:-1], num_samples)
+    # A race: each position finishes after an exponential time, shortened by its weight.
+    times = -np.log1p(-source.uniform(weights.size, np.float64)).reshape(weights.shape)
+    speeds = weights / times.astype(np.result_type(weights, np.float32))
+    if num_samples == 1:
+        return speeds.argmax(-1, keepdims=True)
+    return sorted_positions(speeds, -1, True, num_samples)
+
+
+def fill(self: Tensor, draw: Callable[[Generator, int], Any], generator: Source) -> Tensor:
+    """Write draws into a tensor in the order of its memory, as PyTorch does."""
+    shape, strides = self._array.shape, None if self.is_contiguous() else self._array.strides
+
+    def arranged(source: Generator) -> Any:
+        numbers = draw(source, math.prod(shape))
+        return numbers.reshape(shape) if strides is None else laid_out(numbers, shape, strides)
+
+    return write(self, new(run(arranged, generator or default_generator)))
+
+
+def uniform_(self: Tensor, a: float = 0, b: float = 1, *, generator: Source = None) -> Tensor:
+    """Fill with numbers drawn uniformly from [a, b)."""
+    if a > b:
+        raise InputError(f"uniform_ needs a ≤ b, not {a} and {b}.")
+    dtype = fractional(self._array.dtype)
+    low, high = dtype.type(a), dtype.type(b)
+
+    def draw(source: Generator, count: int) -> Any:
+        return source.uniform(count, dtype).astype(np.float64) * (high - low) + low
+
+    return fill(self, draw, generator)
+
+
+def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Source = None) -> Tensor:
+    """Fill with normal numbers."""
+    mean, std = float(mean), float(std)
+    check_deviation(std)
+    dtype, scattered = fractional(self._array.dtype), not self.is_contiguous()
+    return fill(self, lambda source, n: source.normal(n, dtype, scattered) * std + mean, generator)
+
+
+def bernoulli_(self: Tensor, p: Operand = 0.5, *, generator: Source = None) -> Tensor:
+    """Fill with 1 with probability p, and otherwise with 0."""
+    chance = np.float64(p) if isinstance(p, int | float) else as_tensor(p)
+    if not (isinstance(chance, Value) and (chance.ndim or self.is_contiguous())):
+        number = peek(chance) if isinstance(chance, Value) else chance
+        return fill(self, lambda source, count: successes(source, (count,), number), generator)
+    return write(self, computed(successes, generator or default_generator, self.shape, chance))
+
+
+def successes(source: Generator, shape: Any, chance: Any) -> Any:
+    if not np.all((chance >= 0) & (chance <= 1)):
+        raise InputError("A probability must be from 0 to 1.")
+    numbers = source.uniform(math.prod(shape), np.result_type(chance, np.float32))
+    return numbers.reshape(shape) < chance
+
+
+def random_(self: Tensor, low: Any = None, to: Any = None, *, generator: Source = None) -> Tensor:
+    """Fill with whole numbers from `low` to `to` − 1, or else from 0 up to the dtype's limit."""
+    dtype = self._array.dtype
+    least, most = dtype_range(dtype)
+    if low is None and to is None:
+        wide = dtype.itemsize == 8
+        return fill(self, lambda source, count: source.words(count, wide) % (most + 1), generator)
+    low, to = (0, int(low)) if to is None else (int(low or 0), int(to))
+    if not least <= low < to <= most + 1:
+        raise InputError(f"There is no range from {low} up to {to} in {self.dtype}.")
+    return fill(self, lambda source, count: source.below(to - low, count) + low, generator)

@@ -1,0 +1,191 @@
+"""Functions that combine the elements along dimensions, or all of them if `dim` is None."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ... import ops
+from ...engine import InputError
+from ...passes import numpy_functions
+from ..arguments import Dims, axes_of, axis_of, floating
+from ..base import computed, converted
+from ..layout import in_rows
+from ..public import public
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+def countable(input: Tensor, dtype: Any) -> Tensor:
+    """Small integers and booleans are added up as int64."""
+    if dtype is None and input._array.dtype.kind == "f":
+        return input
+    return converted(input, dtype or np.int64)
+
+
+@public
+def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """Σ x
+
+    >>> tg.tensor([[1, 2], [3, 4]]).sum(dim=0)
+    tensor([4, 6])
+    """
+    total: Tensor = ops.sum.apply(
+        (countable(input, dtype), axes_of(dim, input._array.ndim), keepdim)
+    )
+    if dim is None and dtype is None:
+        return total
+    return converted(in_rows(total), dtype)
+
+
+@public
+def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """Σ x / n"""
+    return in_rows(ops.mean(floating(converted(input, dtype)), axes_of(dim, input.ndim), keepdim))
+
+
+@public
+def prod(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """Π x"""
+    axes = axes_of(dim, input.ndim)
+    return converted(numpy_functions.prod(countable(input, dtype), axes, keepdims=keepdim), dtype)
+
+
+@public
+def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    """The running sum along a dimension."""
+    x, axis = countable(input, dtype), axis_of(dim, input.ndim)
+    return converted(ops.cumsum(x, axis) if x.ndim else ops.copy(x, "K"), dtype)
+
+
+@public
+def cumprod(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    """The running product along a dimension."""
+    x = countable(input, dtype)
+    if x.ndim == 0:
+        return x.clone()
+    last = x.transpose(dim, -1)
+    return ops.multiply(last, ops.product_before(last)).transpose(dim, -1)
+
+
+@public
+def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The largest element. Ties share the gradient."""
+    return in_rows(ops.amax(input, axes_of(dim, input.ndim), keepdim))
+
+
+@public
+def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The smallest element. Ties share the gradient."""
+    return in_rows(ops.amin(input, axes_of(dim, input.ndim), keepdim))
+
+
+@public
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """Σ (x − mean)² / (n − correction), where the correction is 1 unless `unbiased` is false."""
+    if dim is True or dim is False:  # var(x, False)
+        return var(input, None, bool(dim), keepdim)
+    lost = int(unbiased) if correction is None else correction
+    axes = axes_of(dim, input.ndim)
+    return in_rows(numpy_functions.var(floating(input), axes, ddof=lost, keepdims=keepdim))
+
+
+@public
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The square root of `var`."""
+    return ops.root(var(input, dim, unbiased, keepdim, correction=correction), 2)
+
+
+@public
+def norm(
+    input: Tensor,
+    p: float | str | None = 2,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: Any = None,
+) -> Tensor:
+    """(Σ |x|ᵖ)^(1/p), treating the elements as one vector."""
+    x = floating(converted(input, dtype))
+    if p is None or p in (2, "fro"):
+        return ops.root(sum(ops.square(x), dim, keepdim), 2)
+    if isinstance(p, str):
+        raise InputError(f"The {p!r} norm needs a decomposition, which tinygrad_edu does not have.")
+    if p == 0:
+        return sum(x.abs().sign(), dim, keepdim)
+    if math.isinf(p):
+        return (amax if p > 0 else amin)(x.abs(), dim, keepdim)
+    if p == 1:
+        return sum(x.abs(), dim, keepdim)
+    return ops.root(sum(ops.root(x.abs(), 1 / p), dim, keepdim), p)
+
+
+@public
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """log Σ eˣ, without overflow."""
+    x, axes = floating(input), axes_of(dim, input.ndim)
+    shift = computed(finite_maximum, x, axes)
+    total = sum((x - shift).exp(), dim, keepdim).log()
+    return total + shift.reshape(total.shape)
+
+
+def finite_maximum(x: Any, axes: Any) -> Any:
+    return np.nan_to_num(x.max(axes, keepdims=True, initial=-np.inf), posinf=0, neginf=0)
+
+
+def along(op: Any, input: Tensor, dim: int, dtype: Any) -> Tensor:
+    x, axis = floating(converted(input, dtype)), axis_of(dim, input.ndim)
+    return in_rows(op(x, axis) if x.ndim else op(x[None], 0)[0])
+
+
+@public
+def softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """eˣ / Σ eˣ along a dimension: scores turned into probabilities."""
+    return along(ops.softmax, input, dim, dtype)
+
+
+@public
+def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """The logarithm of `softmax`, accurate also where that rounds to 0."""
+    return along(ops.log_softmax, input, dim, dtype)
+
+
+def truth(function: Any, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    axes = () if dim in ((), []) else axes_of(dim, input.ndim)
+    result = in_rows(computed(function, input, axes, None, keepdim))
+    return converted(result, np.uint8 if input._array.dtype == np.uint8 else None)
+
+
+@public
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether every element is true."""
+    return truth(np.all, input, dim, keepdim)
+
+
+@public
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether some element is true."""
+    return truth(np.any, input, dim, keepdim)
+
+
+@public
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    """How many elements are not 0."""
+    return sum(input != 0, dim)

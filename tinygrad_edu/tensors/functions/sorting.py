@@ -1,0 +1,199 @@
+"""Functions that rank elements: they find positions in NumPy, then gather the values there."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import ops
+from ...engine import InputError, Value
+from ...ops.kinds.door import peek
+from ..arguments import axis_of
+from ..base import computed, new
+from ..layout import in_rows
+from ..public import public
+from .indexing import take_along
+from .pointwise import maximum, minimum
+from .reductions import amax, amin
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+class Ranked(NamedTuple):
+    """Values, and the positions at which they were found."""
+
+    values: Tensor
+    indices: Tensor
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        return f"torch.return_types.{name}(\nvalues={self.values!r},\nindices={self.indices!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return named, (type(self).__name__, *self)
+
+
+KINDS = {name: type(name, (Ranked,), {}) for name in ("max", "min", "median", "sort", "topk")}
+
+
+def named(name: str, values: Tensor, indices: Tensor) -> Ranked:
+    result: Ranked = KINDS[name](values, indices)
+    return result
+
+
+def ranked(name: str, input: Tensor, dim: int, positions: Tensor, keep: bool) -> Ranked:
+    if input.ndim == 0:
+        return named(name, input.clone(), new(0))
+    axis = axis_of(dim, input.ndim)
+    values = in_rows(take_along(input, axis, positions, keep))
+    return named(name, values, ops.copy(positions if keep else positions.squeeze(axis), "C"))
+
+
+def position_of(find: Any, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    axis = None if dim is None else axis_of(dim, input.ndim)
+    try:
+        return computed(
+            functools.partial(find, keepdims=keepdim), input, axis if input.ndim else None
+        )
+    except ValueError:
+        raise InputError(f"There is no element to pick in shape {input._array.shape}.") from None
+
+
+@public
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first largest element."""
+    return position_of(np.ndarray.argmax, input, dim, keepdim)
+
+
+@public
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first smallest element."""
+    return position_of(np.ndarray.argmin, input, dim, keepdim)
+
+
+@overload
+def max(input: Tensor, dim: Tensor | None = None) -> Tensor: ...
+@overload
+def max(input: Tensor, dim: int, keepdim: bool = False) -> Ranked: ...
+@public
+def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The largest element; along `dim`, the values and their indices; with a tensor, `maximum`.
+
+    >>> tg.tensor([[1, 5], [7, 3]]).max(dim=1).indices
+    tensor([1, 0])
+    """
+    if dim is None or isinstance(dim, Value):
+        return amax(input, None, keepdim) if dim is None else maximum(input, dim)
+    return ranked("max", input, dim, position_of(np.ndarray.argmax, input, dim, True), keepdim)
+
+
+@overload
+def min(input: Tensor, dim: Tensor | None = None) -> Tensor: ...
+@overload
+def min(input: Tensor, dim: int, keepdim: bool = False) -> Ranked: ...
+@public
+def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The smallest element; along `dim`, the values and their indices; with a tensor, `minimum`."""
+    if dim is None or isinstance(dim, Value):
+        return amin(input, None, keepdim) if dim is None else minimum(input, dim)
+    return ranked("min", input, dim, position_of(np.ndarray.argmin, input, dim, True), keepdim)
+
+
+def order(input: Tensor, dim: int, descending: bool, count: int | None = None) -> Tensor:
+    return computed(sorted_positions, input, axis_of(dim, input.ndim), descending, count)
+
+
+def sorted_positions(x: NDArray[Any], axis: int, descending: bool, count: int | None) -> Any:
+    """The first positions in sorted order. Equal elements keep theirs, and NaN is the largest."""
+    x = np.atleast_1d(x).swapaxes(axis, -1)
+    if descending:
+        x = x[..., ::-1]
+    # NumPy's unstable sort is five times as fast, and gives the same order if there are no ties.
+    wanted = slice(None, None, -1 if descending else 1)
+    positions = np.argsort(x)[..., wanted][..., : None if count is None else count + 1]
+    values = np.take_along_axis(x, positions, -1)[..., wanted]
+    if not (values[..., :-1] < values[..., 1:]).all():
+        positions = np.argsort(x, stable=True)[..., wanted]
+    positions = x.shape[-1] - 1 - positions if descending else positions
+    return np.ascontiguousarray(positions[..., :count].swapaxes(axis, -1))
+
+
+@public
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+    """The positions that would sort the elements. The order is always stable."""
+    return order(input, dim, descending).reshape(input.shape)
+
+
+@public
+def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Ranked:
+    """The sorted values and where they came from. The order is always stable."""
+    return ranked("sort", input, dim, order(input, dim, descending), True)
+
+
+@public
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Ranked:
+    """The k largest or smallest values and their positions, always in order."""
+    size = input.size(dim) if input.ndim else 1
+    if not 0 <= k <= size:
+        raise InputError(f"topk cannot pick {k} out of {size} elements.")
+    return ranked("topk", input, dim, order(input, dim, largest, k), True)
+
+
+@public
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The middle element, or the lower of two; along `dim`, the values and their indices."""
+    x, axis = (input.flatten(), 0) if dim is None else (input, dim)
+    middle = computed(middle_position, x, axis_of(axis, x.ndim))
+    found = ranked("median", x, axis, middle, keepdim)
+    if dim is not None:
+        return found
+    # Equal elements share the gradient. Those above them step aside.
+    below = -math.inf if x.is_floating_point() else found.values
+    return amax(ops.where(x.isnan() | (x == found.values), x, below))
+
+
+def middle_position(x: NDArray[Any], axis: int) -> Any:
+    """Where the median is, or else the first NaN."""
+    positions, nans = sorted_positions(x, axis, False, None), np.isnan(np.atleast_1d(x))
+    middle = positions.take([(positions.shape[axis] - 1) // 2], axis)
+    return np.where(nans.any(axis, keepdims=True), nans.argmax(axis, keepdims=True), middle)
+
+
+@public
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """The distinct elements, or slices along `dim`, in order. No gradient flows through this."""
+    axis = None if dim is None else axis_of(dim, input.ndim)
+    options: Any = {"return_inverse": return_inverse, "return_counts": return_counts}
+    found = np.unique(peek(input), axis=axis, equal_nan=False, **options)
+    if not isinstance(found, tuple):
+        return new(found)
+    values, *more = found
+    if return_inverse:
+        more[0] = more[0].reshape(input.shape if dim is None else -1)
+    return new(values), *map(new, more)
+
+
+@public
+def bincount(input: Tensor, *, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2, ... occurs."""
+    return new(np.bincount(peek(input), minlength=minlength))
+
+
+def histogram(
+    input: Tensor, bins: Any = 100, *, range: Any = None, weight: Any = None, density: bool = False
+) -> tuple[Tensor, Tensor]:
+    """How many elements fall in each bin, and the edges. `bins` is a count, or the edges."""
+    counts, edges = np.histogram(input.detach().numpy(), np.asarray(bins), range, density, weight)
+    dtype = np.result_type(input._array, np.float32)
+    return new(counts.astype(dtype)), new(edges.astype(dtype))
