@@ -14,9 +14,8 @@ Parts = list[tuple[Node, Array]]
 # --8<-- [start:chain_rule]
 def chain_rule(node: Node, grad: Array, edges: Any = None, values: Any = None) -> Parts:
     """From ∂L/∂(this node), this node's part of ∂L/∂(each input). It can be held to some edges."""
-    edges = edges or node.edges
+    edges, parts = edges or node.edges, []
     known = [*(values or intact_values(node, edges)), grad]
-    parts = []
     for rule, source in edges:
         part = rule.function(*rule.pick(known))
         if part is None:  # a rule's way to say that it has nothing to add

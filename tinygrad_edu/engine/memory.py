@@ -6,7 +6,7 @@ Ops and writes take their times from one counter, so "changed after it was saved
 import zlib
 from typing import Any
 
-import numpy as np
+from numpy import ndarray
 
 from .errors import refuse_changed, refuse_released
 from .graph import Array, Node, tick
@@ -19,8 +19,9 @@ class Clock:
 clock = Clock()
 
 
-def note_write(node: Node) -> None:
-    clock.last_write = node.memory.written = tick()
+def note_writes(values: Any) -> None:
+    for value in values:
+        clock.last_write = value._node.memory.written = tick()
 
 
 def checksum(block: Array) -> int:
@@ -60,7 +61,7 @@ def intact_values(node: Node, edges: Any) -> Any:
 def copy_shared(node: Node) -> None:
     """What NumPy code could change unseen is saved as a copy."""
     for place, each in enumerate(node.inputs):
-        if isinstance(each, np.ndarray):
+        if type(each) is ndarray:
             node.inputs[place] = source = Node(each)
             source.time = source.memory.shared = node.time
     for place, source in arrays_read(node, node.edges):

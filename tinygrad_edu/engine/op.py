@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
+from numpy import asarray, ndarray, sum
 
 from .errors import refuse_arguments
 from .graph import Node, Value, wrap
@@ -38,7 +38,7 @@ class Op:
     """A function of arrays, with the rules that differentiate it."""
 
     context: Any = contextvars.copy_context  # where it runs; built-in ops turn warnings off
-    add_up: Any = staticmethod(np.sum)  # how broadcasting is undone; ops/sums.py has a faster way
+    add_up: Any = staticmethod(sum)  # how broadcasting is undone; ops/sums.py has a faster way
 
     def __init__(self, forward: Function) -> None:
         self.forward = forward
@@ -62,8 +62,8 @@ class Op:
 
     def picker(self, names: list[str], position: int) -> Function:
         """The function that takes from that list what the rule for an input names."""
-        places = list(map(self.place, names))
-        return itemgetter(*places) if len(places) > 1 else lambda known: [known[places[0]]]
+        first, *more = map(self.place, names)
+        return itemgetter(first, *more) if more else itemgetter(slice(first, first + 1 or None))
 
     def reads(self, node: Node, edges: Any) -> set[int]:
         """The places in `node.values` that these edges' rules read, which must stay unchanged."""
@@ -90,7 +90,7 @@ class Op:
             else:
                 values.append(arg)
                 inputs.append(arg)
-                shared = shared or isinstance(arg, np.ndarray)
+                shared = shared or type(arg) is ndarray
         try:
             out = self.context().run(self.forward, *values)
         except ValueError as error:
@@ -98,11 +98,11 @@ class Op:
         if cls is None:  # there were only arrays, as when a rule calls an op
             return out
 
-        out = np.asarray(out)  # NumPy gives a single number as a scalar, which cannot be written to
+        values.append(out := asarray(out))  # a NumPy scalar could not be written to
         if not (edges and mode.recording and out.dtype.kind == "f"):
             return wrap(cls, out, self.leaf(out, inputs))
         node = Node(out, self, inputs, edges)
-        node.values = [*values, out]
+        node.values = values
         if shared:
             copy_shared(node)
         return wrap(cls, out, node)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import asarray
 
 from ..engine import Array, InputError
 from ..engine.graph import tick
@@ -57,11 +58,13 @@ class ArrayOptimizer(Optimizer):
                     parameters.append(parameter)
                     grads.append(grad)
                     stale = stale or (grad._added > self._last_step and self._is_stale(grad))
-            moved = moved or bool(grads)
-            if not (starts := self._starts(group)):
-                change(self._descend, *parameters, *grads, group, targets=len(grads))
-            elif grads:
+            if not grads:
+                continue
+            moved = True
+            if starts := self._starts(group):
                 self._move_packs(index, group, parameters, starts)
+            else:
+                change(self._descend, *parameters, *grads, group, targets=len(grads))
         now = tick()
         if stale or not (moved or self._is_idle_on_purpose(now)):
             warn(FORGOT_ZERO_GRAD if stale else NO_GRADIENTS)
@@ -79,10 +82,13 @@ class ArrayOptimizer(Optimizer):
 
     def _descend(self, *args: Any) -> None:
         """The step of an optimizer that keeps no state. It gets the weights, then the gradients."""
-        group, count = args[-1], len(args) // 2
-        lr, is_plain = number(group["lr"]), not (group["maximize"] or group["weight_decay"])
-        for w, g in zip(args[:count], args[count:]):
-            w -= lr * (g if is_plain else adjusted(w, g, lr, group))
+        group, count, dtype = args[-1], len(args) // 2, None
+        lr, is_plain = group["lr"], not (group["maximize"] or group["weight_decay"])
+        for place in range(count):
+            w, g = args[place], args[count + place]
+            if w.dtype is not dtype:  # NumPy takes a 0-d array twice as fast as a number
+                dtype, rate = w.dtype, asarray(lr, w.dtype) if type(lr) is float else number(lr)
+            w -= rate * (g if is_plain else adjusted(w, g, number(lr), group))
 
     def _move_packs(
         self, index: int, group: Group, parameters: list[Tensor], starts: dict[str, float]

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..engine import Array, Node, backpropagate, chain_rule, history
 from ..engine.backward import Parts
+from ..ops.kinds.door import NUMPY_WARNINGS, OFF
 from .patches import SHORT_CUTS, Patch, filled
 
 Gradients = dict[Node, Array]
 Step = Callable[..., Parts]
 
 
-@np.errstate(all="ignore")
 def run_pass(
     seeds: Gradients,
     step: Step = chain_rule,
@@ -40,9 +40,15 @@ def run_pass(
             return short_cuts[node.op](node, grad, edges, step)  # type: ignore[no-any-return]
         return step(node, grad.filled() if type(grad) is Patch else grad, edges)
 
-    for leaf, grad in backpropagate(seeds, visit).items():
-        found[leaf] = after_hooks(leaf, filled(grad)) if leaf.hooks or type(grad) is Patch else grad
-    return found, visited
+    before = NUMPY_WARNINGS.set(OFF)  # in the caller's context, which hooks and users' rules see
+    try:
+        leaves = backpropagate(seeds, visit)
+    finally:
+        NUMPY_WARNINGS.reset(before)
+    for leaf, grad in leaves.items():
+        if leaf.hooks or type(grad) is Patch:
+            leaves[leaf] = after_hooks(leaf, filled(grad))
+    return found | leaves if found else leaves, visited
 
 
 def after_hooks(node: Node, grad: Array) -> Array:

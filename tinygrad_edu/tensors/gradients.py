@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import threading
 import weakref
 from collections.abc import Callable, Collection, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 from numpy import ndarray
 
 from .. import ops
-from ..engine import Array, InputError, Node, Value, chain_rule
+from ..engine import Array, InputError, Node, Value, chain_rule, wrap
 from ..engine.graph import tick
 from ..ops.kinds.door import change, run
 from ..passes.traced import Traced, recast, recorded_step
@@ -70,12 +71,11 @@ def accumulate(
     with ADDING:
         for node, gradient in found.items():
             owner = node.owner and node.owner()
-            if owner is None or not node.tracked or (wanted and node not in wanted):
-                continue
-            if owner._grad is None:
-                owner._grad = own_tensor(gradient, taken)
-            else:
-                owner._grad = added(owner._grad, gradient)
+            if owner is not None and node.tracked and not (wanted and node not in wanted):
+                total = owner._grad
+                owner._grad = (
+                    own_tensor(gradient, taken) if total is None else added(total, gradient)
+                )
 
 
 def added(total: Tensor, gradient: Array) -> Tensor:
@@ -87,7 +87,7 @@ def added(total: Tensor, gradient: Array) -> Tensor:
         total._added = tick()
     else:
         total._restarted = tick()
-    change(np.ndarray.__iadd__, total, gradient)
+    change(operator.iadd, total, gradient)
     return total
 
 
@@ -149,7 +149,8 @@ def own_tensor(gradient: Array, taken: set[int]) -> Tensor:
     """A gradient as a Tensor that shares memory with no other. `taken` is kept for one pass."""
     if type(gradient) is ndarray and gradient.base is None and id(gradient) not in taken:
         taken.add(id(gradient))
-        return new(gradient)
+        tensor: Tensor = wrap(TensorBase._result_class, gradient, Node(gradient))
+        return tensor
     tensor = new(run(copy_in_rows, gradient))
     if isinstance(gradient, Value) and gradient._node.tracked:
         tensor._rewrite(ops.assign, gradient)

@@ -45,7 +45,8 @@ def check_finite(
             return warn(f"The loss is {output._array.item()}: {forward_cause(output._node)}")
     for gradient in found.values():
         # A sum of squares is the quickest test, but it can overflow where the elements do not.
-        if not math.isfinite(vdot(gradient, gradient)) and not is_finite(gradient):
+        squares = gradient.item() if gradient.size == 1 else vdot(gradient, gradient)
+        if not math.isfinite(squares) and not is_finite(gradient):
             if all(map(is_finite, seeds.values())) and (cause := backward_cause(seeds, wanted)):
                 warn(f"A gradient is not finite: {cause}")
             return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -26,7 +27,7 @@ from .functions import (
     shapes,
     sorting,
 )
-from .writing import in_place, reshaping_in_place
+from .writing import in_place, reshaping_in_place, updating
 
 
 def reflected(function: Callable[..., Tensor]) -> Callable[[Tensor, Operand], Tensor]:
@@ -118,8 +119,8 @@ class Tensor(TensorBase):
     __or__ = __ror__ = comparisons.bitwise_or
     __xor__ = __rxor__ = comparisons.bitwise_xor
     __invert__ = comparisons.bitwise_not
-    __iadd__ = in_place(__add__)
-    __isub__ = in_place(__sub__)
+    __iadd__ = updating(__add__, operator.iadd)
+    __isub__ = updating(__sub__, operator.isub)
     __imul__ = in_place(__mul__)
     __itruediv__ = in_place(__truediv__)
     __ifloordiv__ = in_place(__floordiv__)

@@ -89,6 +89,22 @@ def records_write(target: Tensor, value: Any = None) -> bool:
     return getattr(value, "requires_grad", False) or node.tracked
 
 
+def updating(function: Callable[..., Tensor], in_numpy: Any) -> Callable[..., Tensor]:
+    """An operator such as -=. A plain update, as of a weight under no_grad, needs no copy."""
+    in_general = in_place(function)
+
+    def method(self: Tensor, other: Any) -> Tensor:
+        array = self._array
+        if mode.recording or not isinstance(other, TensorBase) or not array.flags.writeable:
+            return in_general(self, other)
+        if other._array.dtype is not array.dtype or other._array.shape != array.shape:
+            return in_general(self, other)
+        change(in_numpy, self, other)
+        return self
+
+    return method
+
+
 def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """The method that stores a function's result in its first argument, as `add_` does."""
 

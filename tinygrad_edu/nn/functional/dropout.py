@@ -1,6 +1,6 @@
 """Dropout: silencing units at random while training."""
 
-import numpy as np
+import operator
 
 from ... import ops
 from ...engine import InputError, Shape
@@ -24,7 +24,7 @@ def drop(input: Tensor, p: float, inplace: bool, shape: Shape | None) -> Tensor:
     if p == 1:
         mask.zero_()
     else:
-        change(np.ndarray.__itruediv__, mask.bernoulli_(1 - p), 1 - p)
+        change(operator.itruediv, mask.bernoulli_(1 - p), 1 - p)
     return in_place(ops.multiply)(input, mask) if inplace else ops.multiply(x, mask)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...engine import Op, Value, mode
-from ...engine.memory import note_write
+from ...engine.memory import note_writes
 
 Function = Callable[..., Any]
 
@@ -21,6 +21,7 @@ Function = Callable[..., Any]
 # Running in a copy of this context is five times cheaper than entering np.errstate.
 QUIET = contextvars.Context()
 QUIET.run(np.seterr, all="ignore")
+((NUMPY_WARNINGS, OFF),) = QUIET.items()  # the variable that it has set, to set it in any context
 
 
 class Exits(threading.local):
@@ -35,6 +36,10 @@ def plain(x: Any) -> Any:
     return x._array if isinstance(x, Value) else x
 
 
+def arrays_of(args: Sequence[Any]) -> list[Any]:
+    return [x._array if isinstance(x, Value) else x for x in args]
+
+
 def quietly(function: Function, *args: Any) -> Any:
     """Call a function with NumPy's floating-point warnings off."""
     return QUIET.copy().run(function, *args)
@@ -44,7 +49,7 @@ def run(function: Function, *args: Any) -> Any:
     """Call a NumPy function on the values' arrays, as for a check or a random draw."""
     if mode.observer:
         return mode.observer.call(run, function, *args)
-    return QUIET.copy().run(function, *map(plain, args))
+    return QUIET.copy().run(function, *arrays_of(args))
 
 
 def change(function: Function, *args: Any, targets: int = 1) -> None:
@@ -52,16 +57,15 @@ def change(function: Function, *args: Any, targets: int = 1) -> None:
     if mode.observer:
         mode.observer.call(change, function, *args, targets=targets)
     else:
-        QUIET.copy().run(function, *[x._array if isinstance(x, Value) else x for x in args])
-        for target in args[:targets]:
-            note_write(target._node)
+        QUIET.copy().run(function, *arrays_of(args))
+        note_writes(args[:targets])
 
 
 def might(test: Function, *args: Any) -> bool:
     """Whether values need a slower, more general way. It must be harmless to answer True."""
     if mode.observer:
         return bool(mode.observer.call(might, test, *args))
-    return bool(test(*map(plain, args)))
+    return bool(test(*arrays_of(args)))
 
 
 def peek(value: Value) -> NDArray[Any]:

@@ -69,7 +69,7 @@ class Guarded(Fused):
                 if rule.position not in self.rules:
                     rule.function()  # which says that there is none, sooner than backward would
             for place, each in enumerate(node.inputs):  # the caller may change a setting later
-                if isinstance(each, list | tuple | dict | set):
+                if isinstance(each, list | tuple | dict | set | np.ndarray):
                     node.inputs[place] = node.values[place] = copy.deepcopy(each)
         return result
 

@@ -17,6 +17,7 @@ from .door import QUIET
 
 DEEPEST, WIDEST = 6, 8  # the most ops, and inputs of one, that an origin goes back through
 ARRAYS_AND_SETTINGS = {np.ndarray, np.float32, np.float64, int, float, bool, str, tuple, type(None)}
+BULKY = (np.ndarray, list, dict)
 Kind = TypeVar("Kind", bound="Plain")
 
 
@@ -106,7 +107,7 @@ class Plain(Op):
         if self.is_saved(name):
             return itemgetter(self.place(name))
         place = self.place(name.removesuffix("_shape"))
-        return lambda known: shape_of(known[place])
+        return lambda known: getattr(known[place], "shape", None) or shape_of(known[place])
 
     def reads(self, node: Node, edges: Any) -> set[int]:
         return self.places_of(node, {name for rule, _ in edges for name in rule.names})
@@ -121,12 +122,13 @@ class Plain(Op):
         if mode.recording and len(inputs) <= WIDEST:
             depth = 1
             for place, each in enumerate(inputs):
-                if type(each) is Node and each.op:
+                if type(each) is not Node:
+                    if isinstance(each, BULKY):
+                        return node
+                elif each.op:
                     inputs[place] = weakref.ref(each)
-                elif type(each) is Node and each.origin:
+                elif each.origin:
                     depth = max(depth, each.origin.depth + 1)
-                elif isinstance(each, np.ndarray | list | dict):
-                    return node
             node.origin = Origin(self, inputs, depth) if depth <= DEEPEST else None
         return node
 

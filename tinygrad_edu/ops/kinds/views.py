@@ -94,7 +94,8 @@ def node_for(array: NDArray[Any], like: Node, op: Op, *args: Any) -> Node:
     edges = [(op.rules[i], x) for i, x in enumerate(inputs) if type(x) is Node and x.tracked]
     node = Node(array, op, inputs, edges)
     node.values, node.memory = values, like.memory
-    copy_shared(node)
+    if any(type(x) is np.ndarray or (type(x) is Node and x.memory.shared) for x in inputs):
+        copy_shared(node)
     return node
 
 

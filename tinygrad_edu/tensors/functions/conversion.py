@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...engine import InputError, Value, mode
 from ...engine.graph import tick
-from ...engine.memory import checksum, clock, note_write
+from ...engine.memory import checksum, clock, note_writes
 from ...nested import mapped
 from ...ops.kinds.door import peek, take_out
 from ...ops.kinds.views import pin
@@ -144,8 +144,7 @@ def array_ufunc(self: Tensor, ufunc: np.ufunc, how: str, *args: Any, **kwargs: A
             )
         written = [*kwargs.get("out", ()), *args[: how == "at"]]
         result = array_function(self, getattr(ufunc, how), None, args, kwargs)
-        for target in filter(is_tensor, written):
-            note_write(target._node)
+        note_writes(filter(is_tensor, written))
         return result
     if len(args) == 2:
         args = tuple(promote(*args, fractional=ufunc is np.divide))

@@ -20,7 +20,7 @@ def product(a: Operand, b: Operand) -> Tensor:
     if type(a) in NUMBERS or type(b) in NUMBERS:
         raise InputError("A matrix product needs two tensors. Use * to multiply by a number.")
     a, b = operands = pair(a, b)
-    if a.ndim == 2 == b.ndim:
+    if getattr(a, "_array", a).ndim == 2 == getattr(b, "_array", b).ndim:  # or they are symbols
         return ops.matmul.apply(operands)
     return in_rows(ops.product_for(a, b).apply(operands))
 
