@@ -1,8 +1,10 @@
-"""The XOR network's graph, and the page that steps through it."""
+"""The XOR network's graph, the page that steps through it, and a picture of that page."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
+from playwright.sync_api import sync_playwright
 
 import tinygrad_edu as tg
 
@@ -21,3 +23,9 @@ L = ((y - t) ** 2).sum() / 2
 explanation = tg.explain(L)
 explanation.save(HERE / "xor-graph.svg")
 explanation.save(HERE / "xor-page.html")
+
+with sync_playwright() as playwright:
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1120, "height": 560}, device_scale_factor=1.5)
+    page.goto((HERE / "xor-page.html").resolve().as_uri() + "#backward-9")
+    page.screenshot(path=HERE / "xor-page.png", animations="disabled")

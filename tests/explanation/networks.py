@@ -46,3 +46,29 @@ def recurrent(length=1000):
         h = tg.tanh(h @ w + tg.randn(1, 4))
     loss = h.sum()
     return tg.explain(loss)
+
+
+def square_layer(size=8):
+    x, w = tg.randn(size, size), tg.randn(size, size, requires_grad=True)
+    loss = (x @ w).tanh().square().sum()
+    return tg.explain(loss)
+
+
+def indexed():
+    w = tg.tensor([1.0, 2, 3], requires_grad=True)
+    loss = w[0] * 5 + w[2] * 7
+    return tg.explain(loss)
+
+
+def reused():
+    w = tg.randn(2, 3, requires_grad=True)
+    loss = (w * w.sin() + w).sum()
+    return tg.explain(loss)
+
+
+def deep(layers=45):
+    """So large that the parameters in its middle are folded away."""
+    blocks = [each for _ in range(layers) for each in (nn.Linear(20, 20), nn.Tanh())]
+    model, x = nn.Sequential(*blocks), tg.randn(16, 20)
+    loss = model(x).square().mean()
+    return tg.explain(loss)

@@ -50,7 +50,7 @@ def test_any_graph_is_told_with_the_gradients_of_backward(program):
     except RuntimeError:
         assert "changed in place" in tg.explain(loss).steps()
         return
-    assert "Backward pass" in tg.explain(loss).html()
+    assert "backward-1" in tg.explain(loss).html()
     gradients = Graph(loss).gradients
     for leaf in inputs:
         if leaf.grad is not None:
@@ -212,8 +212,9 @@ def test_any_console_can_print_it(encoding, expected, pytestconfig):
 
 
 def test_a_large_graph_is_folded_with_a_note():
-    told = recurrent(500)
-    for text in (told.steps(), told.svg(), told.html()):
+    told, tenth = recurrent(500), recurrent(50)
+    for form in ("steps", "svg", "html"):
+        text = getattr(told, form)()
         assert "The graph has 2,003 nodes" in text
-        assert len(text) < 150_000
+        assert len(text) < 1.1 * len(getattr(tenth, form)())
     assert len(told.health().splitlines()) < 60

@@ -71,9 +71,23 @@ def test_a_long_rule_of_a_fused_op_is_one_named_step():
         ([0.5, np.nan, -np.inf], ["0.5000  nan  -inf"]),
         ([1.234e-7, 0], ["1.23e-07  0.00e+00"]),
         ([True, False], ["1  0"]),
+        ([[[[1, 2], [3, 4]]]], ["1  2", "3  4"]),
         ([], ["no elements"]),
-        (np.arange(1000), ["min  0", "mean 499.5", "max  999"]),
+        (np.arange(1000), ["norm 1.824e+04", "min  0", "mean 499.5", "max  999"]),
     ],
 )
 def test_numbers_keep_their_size_and_large_arrays_are_summarised(array, lines):
     assert grid(np.array(array)) == lines
+
+
+@pytest.mark.parametrize("count", [2, 4, 5, 70])  # the last is so many that most are folded away
+def test_the_parts_that_are_shown_together_add_up(count):
+    w = tg.randint(-9, 9, (count, 2)).float().requires_grad_()
+    loss = sum((w[i] * (i + 1)).sum() + (w * w).sum() * (i % 3 == 1) for i in range(count))
+    sums = [step.terms for step in tg.explain(loss)._story.backward if step.terms]
+    for *parts, (_, total) in sums:
+        assert 2 <= len(parts) <= 4
+        np.testing.assert_array_equal(sum(part for _, part in parts), total)
+    loss.backward()
+    assert sums[-1][-1][0] == "∂L/∂w in all"
+    np.testing.assert_array_equal(sums[-1][-1][1], w.grad)

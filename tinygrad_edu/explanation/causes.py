@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from .graph import kind, sources
-from .network import Network, by_unit, norm
-from .text import cut
+from .network import Network, by_unit
+from .text import cut, norm
 
 SATURATED = 0.7  # the share of a layer's values
 DEAD = 0.9  # the share of a layer's units

@@ -42,10 +42,10 @@ def box_for(story: Story, step: Step, numbers: bool) -> Box:
         lines = [made_by if width(made_by) <= 12 else title(node)] if step.origins else []
         return Box(role, shorten(name, 40), [*lines, str(node.shape or "scalar")], {})
     columns = {BLUE: [f"value {node.shape or ''}".strip()]}
-    columns[BLUE] += grid(graph.values[node], 4, 4) if node in graph.values else ["not kept"]
+    columns[BLUE] += grid(graph.values[node], 4) if node in graph.values else ["not kept"]
     for heading, arrays in (("gradient", graph.gradients), (".grad", graph.stored)):
         if node in arrays:
-            columns[RED] = [heading, *grid(arrays[node], 4, 4)]
+            columns[RED] = [heading, *grid(arrays[node], 4)]
     return Box(role, shorten(step.formula, 60), [], columns)
 
 
@@ -78,10 +78,14 @@ def draw(story: Story, numbers: bool) -> str:
         boxes.append(Box("fold", f"… {folded:,} more nodes …", ["folded away"], {}))
     pairs = [(place[source], place[node]) for node in graph.ops for source in graph.inputs(node)]
     links = [(tail, head) for tail, head in dict.fromkeys(pairs) if tail != head]
+    flowing = {(place[source], place[node]) for node in graph.ops for _, source in node.edges}
     layout = lay_out(boxes, links, "TB" if numbers else "LR")
 
     across, down = point(layout.graph_attr["bb"].split(",", 2)[2])
-    parts = [arrow(*link, layout.get_edge(*link).attr["pos"]) for link in links]
+    parts = [
+        arrow(*link, layout.get_edge(*link).attr["pos"], not numbers and link in flowing)
+        for link in links
+    ]
     parts += [card(i, box, *point(layout.get_node(i).attr["pos"])) for i, box in enumerate(boxes)]
     notes = [line for note in story.notes for line in textwrap.wrap(note, 80)] if numbers else []
     parts += [text(0, (row + 1.5) * LINE, line, GREY) for row, line in enumerate(notes)]
@@ -103,16 +107,23 @@ def point(pair: str) -> tuple[float, float]:
     return float(x), -float(y)  # Graphviz measures upwards
 
 
-def arrow(tail: int, head: int, route: str) -> str:
+def arrow(tail: int, head: int, route: str, reversible: bool) -> str:
     """Graphviz gives the arrow's tip, and then the points of a Bézier curve."""
-    (x, y), *curve = map(point, route.split())
+    tip, *curve = map(point, route.split())
     start, *rest = [f"{x:.1f},{y:.1f}" for x, y in curve]
-    angle = math.degrees(math.atan2(y - curve[-1][1], x - curve[-1][0]))
+    line = f"M{start} C{' '.join(rest)} L{tip[0]:.1f},{tip[1]:.1f}"
+    paths = [f'<path d="{line}" fill="none" stroke="currentColor"/>']
+    paths.append(arrowhead("onward", tip, curve[-1]))
+    if reversible:  # the page shows this head in the backward pass, in place of that one
+        paths.append(arrowhead("back", curve[0], curve[1]))
+    return f'<g class="link" data-ends="{tail} {head}" color="{GREY}">{"".join(paths)}</g>'
+
+
+def arrowhead(role: str, tip: tuple[float, float], behind: tuple[float, float]) -> str:
+    angle = math.degrees(math.atan2(tip[1] - behind[1], tip[0] - behind[0]))
     return (
-        f'<g class="link" data-ends="{tail} {head}" color="{GREY}">'
-        f'<path d="M{start} C{" ".join(rest)}" fill="none" stroke="currentColor"/>'
-        f'<path d="M0,0 -11,-4.5 -11,4.5z" fill="currentColor" '
-        f'transform="translate({x:.1f} {y:.1f}) rotate({angle:.0f})"/></g>'
+        f'<path class="{role}" d="M0,0 -11,-4.5 -11,4.5z" fill="currentColor" '
+        f'transform="translate({tip[0]:.1f} {tip[1]:.1f}) rotate({angle:.0f})"/>'
     )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from ..engine import Array, InputError, Node, history
 from ..engine.backward import unbroadcast
 from ..engine.memory import changed_since, intact_values
-from ..passes.patches import filled
+from ..ops.sums import add_at
+from ..passes.patches import Patch, filled
 from ..passes.visiting import watched_pass
 from ..tensors import Tensor
 from ..tensors.gradients import seed_for
@@ -38,6 +39,7 @@ class Part(NamedTuple):
 
     gradient: Array
     shape: tuple[int, ...]  # as the rule returned it
+    earlier: Array  # the sum of the parts that came before it
 
 
 class Graph:
@@ -127,14 +129,20 @@ class Graph:
         return None
 
     def _run_backward(self, seed: Array) -> None:
-        shown = set(self.shown)
+        sums = {node: np.zeros(node.shape, node.dtype) for node in self.tracked & {*self.shown}}
 
         def watch(node: Node, position: int, grad: Array, part: Array) -> None:
-            self.gradients[node] = grad
-            if node in shown:
+            self.gradients[node], source = grad, node.inputs[position]
+            if source not in sums:
+                return
+            if node in sums or type(part) is not Patch or part.rest is not None:
                 part = np.array(filled(part))
-                fitted = unbroadcast(part, node.inputs[position], node.op.add_up)
-                self.parts[node, position] = Part(fitted, part.shape)
+                fitted = unbroadcast(part, source, node.op.add_up)
+                if node in sums:
+                    self.parts[node, position] = Part(fitted, part.shape, sums[source].copy())
+                sums[source] += fitted
+            else:  # one of many slices, which must not each cost as much as the whole
+                add_at(sums[source], *part.pieces[0])
 
         # Hooks are the user's code, and may print, count or clip. An explanation changes nothing.
         self.gradients |= watched_pass({self.root: seed}, watch)

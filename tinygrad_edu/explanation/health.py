@@ -8,8 +8,8 @@ import numpy as np
 
 from .causes import CAUSES
 from .graph import kind
-from .network import Network, norm
-from .text import cut, width
+from .network import Network
+from .text import cut, norm, width
 
 
 @np.errstate(all="ignore")

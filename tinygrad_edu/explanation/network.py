@@ -105,7 +105,3 @@ class Network:
 
 def by_unit(array: Array, axis: int) -> Array:
     return np.moveaxis(array, axis, 0).reshape(array.shape[axis], -1)
-
-
-def norm(array: Array | None) -> float:
-    return np.nan if array is None else float(np.linalg.norm(np.ravel(array).astype(float)))

@@ -1,42 +1,130 @@
 """One HTML file on which to step through both passes. page.html holds its style and script."""
 
+import base64
+import math
 from html import escape
 from importlib import resources
 from string import Template
 
+import numpy as np
+
 from ..engine import Array, Node
 from .drawing import draw, places
 from .steps import Step, Story
-from .text import grid
+from .text import as_table, cells, grid, is_small, norm, shorten
+
+LISTED_FROM = 20  # nodes. In a smaller graph, the parameters are easy to find.
+MOST_LISTED = 300
+HEAT_MAP = 32, 48  # the most cells, down and across
+UNNUMBERED = 3  # columns. More may have to wrap, so each gets its index.
+
+
+class Page:
+    def __init__(self, story: Story) -> None:
+        self.story, self.graph, self.place = story, story.graph, places(story)
+        self.arrays: dict[int, tuple[int, Array]] = {}  # each is written once, and shown often
+
+    def html(self) -> str:
+        story, graph = self.story, self.graph
+        listed = graph.parameters[:MOST_LISTED] if len(graph.nodes) >= LISTED_FROM else []
+        inspected = {step.node: step for step in story.forward}
+        inspected |= {node: story.forward_step(node) for node in listed}
+        link = {node: f"node-{number}" for number, node in enumerate(inspected, 1)}
+        sections = [
+            self.step(step, direction, number)
+            for direction, steps in (("forward", story.forward), ("backward", story.backward))
+            for number, step in enumerate(steps, 1)
+        ]
+        sections += [self.node(step, link[node]) for node, step in inspected.items()]
+        options = [f'<option value="{link[node]}">{self.entry(node)}</option>' for node in listed]
+        if listed and (unlisted := len(graph.parameters) - len(listed)):
+            options.append(f"<option disabled>… {unlisted:,} more</option>")
+        template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+        return Template(template).substitute(
+            name=escape(story.names[graph.root]),
+            notes=escape(" ".join(story.notes)),
+            parameters="".join(options),
+            drawing=draw(story, numbers=False),
+            sections="\n".join(sections),
+            arrays="\n".join(
+                f'<template id="array-{number}">{contents(array)}</template>'
+                for number, array in self.arrays.values()
+            ),
+        )
+
+    def entry(self, node: Node) -> str:
+        slope = self.graph.gradients.get(node)
+        size = "" if slope is None else f", gradient norm {norm(slope):.3g}"
+        return escape(f"{shorten(self.story.names[node], 40)} {node.shape}{size}")
+
+    def step(self, step: Step, direction: str, number: int) -> str:
+        results = self.figures(step.results)
+        if step.terms:
+            signs = ["", *"+" * (len(step.terms) - 2), "="]
+            results = "".join(self.figure(*term, sign) for term, sign in zip(step.terms, signs))
+        origins = " ".join(map(str, sorted({self.place[origin] for origin in step.origins})))
+        data = f'data-link="{direction}-{number}" data-pass="{direction}" data-origins="{origins}"'
+        return self.section(step, data, self.figures(step.operands), results)
+
+    def node(self, step: Step, link: str) -> str:
+        """A node's value beside its gradient."""
+        graph, node = self.graph, step.node
+        if node not in graph.tracked:
+            step = step._replace(remarks=[*step.remarks, "It needs no gradient."])
+        value = self.figures({"value": graph.values.get(node)})
+        slopes = {f"gradient, {self.story.slope(node)}": graph.gradients.get(node)}
+        slopes[".grad, as it stands"] = graph.stored.get(node)
+        return self.section(
+            step, f'data-link="{link}" class="inspected"', value, self.figures(slopes)
+        )
+
+    def section(self, step: Step, data: str, operands: str, results: str) -> str:
+        return (
+            f'<section hidden {data} data-place="{self.place[step.node]}">'
+            f"<h1>{escape(step.formula)}</h1><p>{'<br>'.join(map(escape, step.remarks))}</p>"
+            f'<div class="numbers"><div class="operands">{operands}</div>'
+            f'<div class="results">{results}</div></div></section>'
+        )
+
+    def figures(self, arrays: dict[str, Array | None]) -> str:
+        return "".join(self.figure(name, x) for name, x in arrays.items() if x is not None)
+
+    def figure(self, name: str, array: Array, sign: str = "") -> str:
+        number, _ = self.arrays.setdefault(id(array), (len(self.arrays), array))
+        caption = f"<figcaption>{escape(name)}</figcaption>"
+        figure = f'<figure data-array="{number}">{caption}</figure>'
+        return f'<span class="term">{sign}{figure}</span>' if sign else figure
+
+
+def contents(array: Array) -> str:
+    """A small array's columns, which wrap on a narrow screen, or a large one's summary."""
+    if array.size and is_small(array):
+        columns = ["\n".join(column) for column in zip(*cells(array))]
+        numbered = " numbered" * (len(columns) > UNNUMBERED)
+        return f'<div class="array{numbered}"><pre>{"</pre><pre>".join(columns)}</pre></div>'
+    summary = "\n".join([str(array.shape), *grid(array)])
+    return f'<div class="summary">{heat_map(array) if array.size else ""}<pre>{summary}</pre></div>'
+
+
+@np.errstate(all="ignore")
+def heat_map(array: Array) -> str:
+    """A canvas with a byte for each cell: −127 to 127, or −128 where a value is not finite.
+
+    A cell that covers several elements shows the one farthest from 0, so a lone one is not lost.
+    """
+    high = low = as_table(array)
+    for axis, most in enumerate(HEAT_MAP):
+        starts = np.arange(0, high.shape[axis], math.ceil(high.shape[axis] / most))
+        high, low = np.maximum.reduceat(high, starts, axis), np.minimum.reduceat(low, starts, axis)
+    table = np.where(high >= -low, high, low)
+    finite = np.isfinite(table)
+    largest = np.abs(table[finite]).max(initial=0) or 1
+    levels = np.where(finite, np.round(table / largest * 127), -128).astype(np.int8)
+    return (
+        f'<canvas width="{table.shape[1]}" height="{len(table)}" role="img" aria-label="Heat map" '
+        f'data-cells="{base64.b64encode(levels.tobytes()).decode()}"></canvas>'
+    )
 
 
 def page(story: Story) -> str:
-    place = places(story)
-    steps = [section(step, "forward", place) for step in story.forward]
-    steps += [section(step, "backward", place) for step in story.backward]
-    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return Template(template).substitute(
-        name=escape(story.names[story.graph.root]),
-        notes=escape(" ".join(story.notes)),
-        drawing=draw(story, numbers=False),
-        steps="\n".join(steps),
-    )
-
-
-def section(step: Step, direction: str, place: dict[Node, int]) -> str:
-    origins = " ".join(map(str, {place[origin] for origin in step.origins}))
-    return (
-        f'<section hidden data-pass="{direction}" data-place="{place[step.node]}" '
-        f'data-origins="{origins}"><h1>{escape(step.formula)}</h1>'
-        f"<p>{'<br>'.join(map(escape, step.remarks))}</p>"
-        f'<div class="numbers"><div class="operands">{figures(step.operands)}</div>'
-        f'<div class="results">{figures(step.results)}</div></div></section>'
-    )
-
-
-def figures(arrays: dict[str, Array | None]) -> str:
-    tables = {name: "\n".join(grid(array)) for name, array in arrays.items() if array is not None}
-    return "".join(
-        f"<figure><figcaption>{escape(name)}</figcaption><pre>{table}</pre></figure>"
-        for name, table in tables.items()
-    )
+    return Page(story).html()

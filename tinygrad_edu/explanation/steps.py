@@ -1,6 +1,6 @@
 """Both passes, one step at a time. The text and the page show the same steps."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from .text import grid, shorten
 
 LONGEST_FORMULA = 120
 MOST_OPERANDS = 3
+MOST_PARTS = 4  # of a sum, side by side
 
 
 class Step(NamedTuple):
@@ -23,6 +24,7 @@ class Step(NamedTuple):
     remarks: list[str]
     operands: dict[str, Array | None]  # what goes in, by name
     results: dict[str, Array | None]
+    terms: tuple[tuple[str, Array], ...] = ()  # a reused value's parts so far, and then their sum
 
 
 class Story:
@@ -30,7 +32,7 @@ class Story:
 
     def __init__(self, graph: Graph, names: dict[Node, str]) -> None:
         self.graph, self.names, self.loss = graph, names, loss_letter(graph, names)
-        self.forward = [self._forward_step(node) for node in graph.shown]
+        self.forward = [self.forward_step(node) for node in graph.shown]
         self.backward = list(self._backward_steps())
         self.notes = graph.notes(names)
         if len(graph.shown) < len(graph.nodes):
@@ -45,7 +47,7 @@ class Story:
     def _values(self, nodes: list[Node]) -> dict[str, Array | None]:
         return {self.names[node]: self.graph.values.get(node) for node in nodes}
 
-    def _forward_step(self, node: Node) -> Step:
+    def forward_step(self, node: Node) -> Step:
         graph, formula = self.graph, self.names[node]
         inputs = graph.inputs(node)
         if inputs:
@@ -64,14 +66,15 @@ class Story:
         start = "the pass starts here" if name == letter else f"{letter} stands for {name}"
         yield Step(root, [], f"{self.slope(root)} = 1", [start], {}, {})
         shown = set(graph.shown)
-        seen: Counter[Node] = Counter()
+        seen: dict[Node, list[tuple[Node, int]]] = defaultdict(list)
         for node in reversed(graph.ops):
             for rule, source in node.edges:
-                seen[source] += 1
+                seen[source].append((node, rule.position))
                 if node in shown and source in shown:
-                    yield self._backward_step(node, rule.position, seen[source])
+                    yield self._backward_step(seen[source])
 
-    def _backward_step(self, node: Node, position: int, use: int) -> Step:
+    def _backward_step(self, so_far: list[tuple[Node, int]]) -> Step:
+        (node, position), use = so_far[-1], len(so_far)
         graph, source = self.graph, node.inputs[position]
         name, slope, uses = self.names[source], self.slope(source), graph.branches[source]
         rule = rule_text(node, position, self.names, self.loss, is_loss=node is graph.root)
@@ -100,7 +103,22 @@ class Story:
         operands = {self.slope(node): graph.gradients.get(node)}
         operands |= self._values(read[: MOST_OPERANDS - 1])
         formula = f"{slope} {'=' if use == 1 else '+='} {rule}"
-        return Step(source, [node], formula, remarks, operands, results)
+        terms = self._terms(source, so_far) if part and use > 1 else ()
+        return Step(source, [node], formula, remarks, operands, results, terms)
+
+    def _terms(self, source: Node, uses: list[tuple[Node, int]]) -> tuple[tuple[str, Array], ...]:
+        parts, count = self.graph.parts, len(uses)
+        last = parts[uses[-1]]
+        terms = [
+            (f"part {number}, from {self.names[use[0]]}", parts[use].gradient)
+            for number, use in enumerate(uses, 1)
+            if use in parts
+        ]
+        if count > MOST_PARTS or len(terms) < count:
+            terms[:-1] = [(f"parts 1 to {count - 1}" if count > 2 else "part 1", last.earlier)]
+        if count == self.graph.branches[source]:
+            return *terms, (f"{self.slope(source)} in all", self.graph.gradients[source])
+        return *terms, (f"{self.slope(source)} so far", last.earlier + last.gradient)
 
     def text(self) -> str:
         blocks = [*self.notes]

@@ -1,6 +1,7 @@
 """Numbers as short text, and text that any console can print."""
 
 import codecs
+import math
 import sys
 import unicodedata
 from typing import Any
@@ -60,20 +61,40 @@ def cut(lines: list[str], most: int) -> list[str]:
     return [*lines[: most // 2], f"… {len(lines) - most:,} more …", *lines[-most // 2 :]]
 
 
-@np.errstate(all="ignore")
-def grid(array: Array, rows: int = 8, columns: int = 8) -> list[str]:
-    """A small array in full, one line for each row, or the summary of a larger one."""
-    table = np.atleast_2d(array).astype(float)
-    if not table.size:
-        return ["no elements"]
-    if table.ndim > 2 or len(table) > rows or table.shape[1] > columns:
-        figures = {"min": table.min(), "mean": table.mean(), "max": table.max()}
-        return [f"{name:4} {figure:.4g}" for name, figure in figures.items()]
+def as_table(array: Array) -> Array:
+    """The array with two axes. Of more, those of size 1 go, and all but the first are joined."""
+    table = np.atleast_2d(np.squeeze(array) if np.ndim(array) > 2 else array).astype(float)
+    return table.reshape(len(table), math.prod(table.shape[1:]))
+
+
+def is_small(array: Array, most: int = 8) -> bool:
+    return np.squeeze(array).ndim <= 2 and max(np.shape(array), default=1) <= most
+
+
+def norm(array: Array | None) -> float:
+    return np.nan if array is None else float(np.linalg.norm(np.ravel(array).astype(float)))
+
+
+def cells(array: Array) -> list[list[str]]:
+    """Each element as text, all in one style."""
+    table = as_table(array)
     finite = table[np.isfinite(table)]
     largest = np.abs(finite).max(initial=0)
     style = ".4f" if 0.005 <= largest < 1e4 else ".2e"
     if largest < 1e9 and (finite == finite.round()).all():
         style = ".0f"
-    cells = [[format(each + 0.0, style) for each in row] for row in table]  # -0.0 + 0.0 is 0.0
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return ["  ".join(map(str.rjust, row, widths)) for row in cells]
+    return [[format(each + 0.0, style) for each in row] for row in table]  # -0.0 + 0.0 is 0.0
+
+
+@np.errstate(all="ignore")
+def grid(array: Array, most: int = 8) -> list[str]:
+    """A small array in full, one line for each row, or the summary of a larger one."""
+    if not np.size(array):
+        return ["no elements"]
+    if not is_small(array, most):
+        table = as_table(array)
+        figures = {"norm": norm(table), "min": table.min(), "mean": table.mean()}
+        return [f"{name:4} {x:.4g}" for name, x in (figures | {"max": table.max()}).items()]
+    rows = cells(array)
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
