@@ -112,11 +112,12 @@ def heat_map(array: Array) -> str:
 
     A cell that covers several elements shows the one farthest from 0, so a lone one is not lost.
     """
-    high = low = as_table(array)
+    high: Array = as_table(array)
+    low = high
     for axis, most in enumerate(HEAT_MAP):
         starts = np.arange(0, high.shape[axis], math.ceil(high.shape[axis] / most))
         high, low = np.maximum.reduceat(high, starts, axis), np.minimum.reduceat(low, starts, axis)
-    table = np.where(high >= -low, high, low)
+    table: Array = np.where(high >= -low, high, low)
     finite = np.isfinite(table)
     largest = np.abs(table[finite]).max(initial=0) or 1
     levels = np.where(finite, np.round(table / largest * 127), -128).astype(np.int8)
