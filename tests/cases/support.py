@@ -1,6 +1,7 @@
 """What the cases share. Where refusing is as sound as answering, they accept either."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -27,10 +28,12 @@ def check(tensor, expected, rtol=1e-5, atol=1e-6):
     assert_allclose(tensor.detach().numpy(), expected, rtol=rtol, atol=atol, equal_nan=False)
 
 
-def check_right_or_refused(finish, x, expected_grad):
-    """Run finish(); unless it raises RuntimeError, x.grad must be right."""
+def check_right_or_refused(finish, x, expected_grad, *, match):
+    """Run finish(); x.grad must be right, unless it raises a RuntimeError that matches."""
     try:
         finish()
-    except RuntimeError:
+    except RuntimeError as error:
+        if not re.search(match, str(error)):
+            raise
         return
     check(x.grad, expected_grad)

@@ -24,9 +24,9 @@ def doubling_op(backward_rule):
 def test_gradients_of_the_wrong_shape_are_refused():
     """A misshapen gradient raises, whether the caller seeds it or a custom op returns it."""
     x = leaf([[1.0, 2.0], [3.0, 4.0]])
-    with pytest.raises((RuntimeError, ValueError)):
+    with pytest.raises(tg.InputError, match="must have the shape of the tensor"):
         (2 * x).backward(tg.ones(2))
-    with pytest.raises((RuntimeError, ValueError)):
+    with pytest.raises(tg.InputError, match="backward of Double returned a gradient of shape"):
         doubling_op(lambda g: g[0] * 2)(x).sum().backward()
     assert x.grad is None
 

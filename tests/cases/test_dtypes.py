@@ -36,7 +36,7 @@ def test_gradient_takes_the_dtype_of_its_leaf():
     check(narrow.grad, [0.75])
     check(wide.grad, [1.5])
     assert not narrow.argmax().requires_grad
-    with pytest.raises((RuntimeError, TypeError)):
+    with pytest.raises(tg.InputError, match="Only floating point tensors"):
         tg.tensor([1, 2], dtype=tg.int64, requires_grad=True)
 
 
@@ -50,12 +50,9 @@ def test_numbers_on_the_left():
 
 
 def test_ndarray_on_the_left():
-    """array * tensor is a tracked Tensor or an error, never an array cut off from the graph."""
+    """array * tensor is a tracked Tensor, never an array cut off from the graph."""
     x = leaf([1.0, 2.0])
-    try:
-        y = np.array([3.0, 4.0], dtype=np.float32) * x
-    except (TypeError, RuntimeError):
-        return
+    y = np.array([3.0, 4.0], dtype=np.float32) * x
     assert isinstance(y, tg.Tensor)
     y.sum().backward()
     check(x.grad, [3, 4])

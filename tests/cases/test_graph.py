@@ -87,7 +87,7 @@ def test_second_backward_on_a_freed_graph_is_refused():
     x = leaf(3.0)
     y = x * x
     y.backward()
-    with pytest.raises(RuntimeError):
+    with pytest.raises(RuntimeError, match="has already run through"):
         y.backward()
     check(x.grad, 6)
 

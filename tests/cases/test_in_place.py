@@ -17,7 +17,7 @@ def test_saved_value_changed_in_place():
                 target *= 10
             loss.backward()
 
-        check_right_or_refused(finish, x, [4, 6])
+        check_right_or_refused(finish, x, [4, 6], match="input 'a' .* was modified")
 
 
 def test_optimizer_step_between_forward_and_backward():
@@ -28,7 +28,7 @@ def test_optimizer_step_between_forward_and_backward():
     (2 * w).sum().backward()
     optimizer.step()
     check(w, [1])
-    check_right_or_refused(early_loss.backward, x, [3])
+    check_right_or_refused(early_loss.backward, x, [3], match="input 'b' .* was modified")
 
 
 def test_item_assignment_reroutes_the_gradient():
@@ -42,14 +42,11 @@ def test_item_assignment_reroutes_the_gradient():
 
 
 def test_in_place_change_of_a_view_reaches_its_base():
-    """Scaling a slice in place shows in the base's value and gradient, or is refused."""
+    """Scaling a slice in place shows in the base's value and gradient."""
     x = leaf([1.0, 2.0, 3.0])
     base = x + 0
-
-    def finish():
-        head = base[:2]
-        head *= 5
-        check(base, [5, 10, 3])
-        base.sum().backward()
-
-    check_right_or_refused(finish, x, [5, 5, 1])
+    head = base[:2]
+    head *= 5
+    check(base, [5, 10, 3])
+    base.sum().backward()
+    check(x.grad, [5, 5, 1])

@@ -29,7 +29,7 @@ def test_index_changed_after_forward():
         index[0] = 2
         total.backward()
 
-    check_right_or_refused(finish, y, [1, 1, 0])
+    check_right_or_refused(finish, y, [1, 1, 0], match="input 'key' .* was modified")
 
 
 def test_broadcast_gradient_is_summed_to_each_operand():

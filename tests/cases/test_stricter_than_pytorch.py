@@ -39,43 +39,39 @@ def test_change_through_data_after_forward(change):
         change(x)
         y.backward()
 
-    check_right_or_refused(finish, x, [6])
+    check_right_or_refused(finish, x, [6], match="input 'a' .* was modified")
 
 
 def test_change_through_a_numpy_view_after_forward():
     x = leaf([3.0])
     y = (x * x).sum()
     x.detach().numpy()[0] = 30
-    check_right_or_refused(y.backward, x, [6])
+    check_right_or_refused(y.backward, x, [6], match="input 'a' .* was modified")
 
 
 def test_numpy_buffer_refilled_between_uses():
     w, buffer = leaf([1.0]), np.zeros(1, dtype=np.float32)
     total = 0
-    try:
-        for value in (1, 2, 3):
-            buffer[0] = value
-            total = total + (w * tg.from_numpy(buffer)).sum()
-    except ValueError:
-        return
-    check_right_or_refused(total.backward, w, [6])
+    for value in (1, 2, 3):
+        buffer[0] = value
+        total = total + (w * tg.from_numpy(buffer)).sum()
+    total.backward()
+    check(w.grad, [6])
 
 
 def test_numpy_index_changed_after_forward():
     x, index = leaf([1.0, 2.0, 3.0]), np.array([0])
     y = x[index].sum()
     index[0] = 2
-    check_right_or_refused(y.backward, x, [1, 0, 0])
+    y.backward()
+    check(x.grad, [1, 0, 0])
 
 
 def test_overwritten_duplicate_gets_no_gradient():
     values, target = leaf([1.0, 2.0]), tg.zeros(1)
-
-    def finish():
-        target[tg.tensor([0, 0])] = values
-        target.sum().backward()
-
-    check_right_or_refused(finish, values, [0, 1])
+    target[tg.tensor([0, 0])] = values
+    target.sum().backward()
+    check(values.grad, [0, 1])
 
 
 def custom_identity(rule):
@@ -95,12 +91,13 @@ def test_rule_that_edits_its_gradient_cannot_corrupt_a_sibling():
     a, b = leaf([1.0, 1.0]), leaf([1.0, 1.0])
     sibling = b * 1
     total = ((custom_identity(lambda g: g.mul_(2))(a) + sibling) * tg.ones(2)).sum()
-    check_right_or_refused(total.backward, b, [1, 1])
+    total.backward()
+    check(b.grad, [1, 1])
 
 
 def test_oversized_gradient_from_a_custom_function_is_refused():
     y = custom_identity(lambda g: g.expand(5, 2))(leaf([1.0, 1.0]))
-    with pytest.raises((RuntimeError, ValueError)):
+    with pytest.raises(tg.InputError, match="backward of Identity returned a gradient of shape"):
         y.sum().backward()
 
 
@@ -117,12 +114,12 @@ def test_optimizers_do_not_share_loaded_state():
 
 
 def test_column_against_flat_targets_is_refused():
-    with pytest.raises((RuntimeError, ValueError)):
+    with pytest.raises(tg.InputError, match="every prediction meets every target"):
         F.mse_loss(tg.ones(4, 1), tg.ones(4))
 
 
 def test_negative_clipping_norm_is_refused():
     w = leaf([1.0])
     w.sum().backward()
-    with pytest.raises(ValueError):
+    with pytest.raises(tg.InputError, match="0 or more"):
         tg.nn.utils.clip_grad_norm_([w], max_norm=-1.0)

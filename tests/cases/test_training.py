@@ -137,5 +137,5 @@ def test_cross_entropy_labels_and_weights():
     check(loss, LN2)
     loss.backward()
     check(logits.grad, [[-0.125, 0.125], [0.375, -0.375], [0, 0]])
-    with pytest.raises((IndexError, ValueError, RuntimeError)):
+    with pytest.raises(IndexError, match="labels are out of range"):
         F.cross_entropy(logits, tg.tensor([0, 1, -1]))
