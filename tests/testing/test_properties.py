@@ -8,7 +8,15 @@ from hypothesis import strategies as st
 
 import tinygrad_edu as tg
 from tinygrad_edu.autograd import GradcheckError
-from tinygrad_edu.testing import broadcastable_pairs, check_gradients, matmul_pairs, shapes, tensors
+from tinygrad_edu.testing import (
+    broadcastable_pairs,
+    check_gradients,
+    invertible_matrices,
+    matmul_pairs,
+    positive_definite_matrices,
+    shapes,
+    tensors,
+)
 
 
 @given(tensors(shapes(min_dims=2, max_dims=2, min_side=0), min_value=1e-6, max_value=2e-6))
@@ -28,6 +36,26 @@ def test_pairs_fit(summands, factors):
     assert tg.add(*summands).requires_grad and tg.matmul(*factors).dtype == tg.float32
 
 
+@settings(max_examples=10)
+@given(
+    tensors((4, 1, 28, 28), min_value=0, max_value=1, dtype=tg.float32),
+    tensors(500, dtype=tg.uint8, min_value=254),
+    tensors(500, dtype=tg.bool),
+)
+def test_large_tensors_can_be_drawn(images, labels, mask):
+    assert images.shape == (4, 1, 28, 28) and images.dtype == tg.float32 and images.requires_grad
+    assert 0 <= images.min() < 0.1 and 0.9 < images.max() <= 1
+    assert labels.unique().tolist() == [254, 255] and mask.unique().tolist() == [False, True]
+
+
+@given(invertible_matrices(batch=(2,)), positive_definite_matrices(3, dtype=tg.float32))
+def test_matrices_are_far_from_singular(invertible, definite):
+    assert len(invertible) == 2 and tg.linalg.svdvals(invertible).min() > 0.499
+    assert definite.dtype == tg.float32 and definite.shape == (3, 3) and definite.equal(definite.T)
+    assert tg.linalg.eigvalsh(definite).min() > 0.499
+    assert invertible.requires_grad and definite.requires_grad
+
+
 def test_every_kind_of_input_turns_up():
     for strategy, wanted in [  # `find` raises if there is none
         (tensors(), lambda x: x.ndim == 0),
@@ -42,7 +70,7 @@ def test_every_kind_of_input_turns_up():
 
 @pytest.mark.parametrize("options", [{"min_value": 2, "max_value": 1}, {"layouts": ("diagonal",)}])
 def test_impossible_strategies_are_refused(options):
-    with pytest.raises(tg.InputError):
+    with pytest.raises(tg.InputError, match="needs finite values"):
         tensors(**options)
 
 
@@ -82,6 +110,28 @@ def test_a_failure_shrinks_and_can_be_replayed(fn, strategy, size):
         exec(code, namespace := {"tg": tg, "fn": fn})
     assert str(again.value) == str(first.value)
     assert namespace["inputs"][0].numel() == size and "rtol=0.01" in code
+
+
+def test_a_batch_of_images_is_checked():
+    images = tensors((4, 1, 28, 28))
+    assert check_gradients(tg.nn.Conv2d(1, 2, 3), images, max_examples=5) == 5
+    with pytest.raises(GradcheckError, match="leaky"):
+        check_gradients(leaky, tensors((28, 28)))
+
+
+def test_inputs_that_forward_refuses_are_skipped_but_a_failing_rule_is_not():
+    @tg.op
+    def inverse(a):
+        return np.linalg.inv(a)
+
+    inverse.grad("a")(lambda grad, out: -out.T @ grad @ out.T)
+    assert check_gradients(inverse, tensors((3, 3)), max_examples=20) == 20
+    with pytest.raises(GradcheckError, match=r"(?s)Nothing was checked.*Singular"):
+        check_gradients(inverse, tensors((2, 2), min_value=1, max_value=1), max_examples=2)
+    inverse.grad("a")(lambda grad: np.linalg.inv(0 * grad))
+    with pytest.raises(Exception, match="Singular") as caught:
+        check_gradients(inverse, invertible_matrices(2))
+    assert "smallest failure" in caught.value.__notes__[-1]
 
 
 def test_it_never_passes_with_nothing_checked():

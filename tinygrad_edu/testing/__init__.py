@@ -4,4 +4,11 @@
 
 from .closeness import assert_close
 from .properties import check_gradients
-from .strategies import broadcastable_pairs, matmul_pairs, shapes, tensors
+from .strategies import (
+    broadcastable_pairs,
+    invertible_matrices,
+    matmul_pairs,
+    positive_definite_matrices,
+    shapes,
+    tensors,
+)

@@ -32,8 +32,8 @@ def check_gradients(
 
     Each strategy gives one argument, or several if it draws a tuple of tensors. Without any,
     each argument that has no default gets tensors of whatever shapes and values `fn` accepts.
-    Inputs that allow no verdict, such as those at a kink, are skipped. `order=2` checks second
-    derivatives too, and further options go to `gradcheck`.
+    Inputs that allow no verdict, such as those at a kink or a singular matrix that `fn` refuses,
+    are skipped. `order=2` checks second derivatives too, and further options go to `gradcheck`.
     """
     from random import Random
 
@@ -45,16 +45,14 @@ def check_gradients(
 
     def fails(inputs: tuple[Any, ...]) -> bool:
         nonlocal passed, skipped
-        if strategies or not (reason := refusal(fn, inputs)):
-            try:
-                passed += check(fn, inputs, **options)
-                return False
-            except Exception as error:
-                if not (isinstance(error, GradcheckError) and error.inconclusive):
-                    return True
-                reason = str(error)
-        skipped = reason
-        return bool(hypothesis.reject())
+        try:
+            passed += check(fn, inputs, **options)
+            return False
+        except Exception as error:
+            inconclusive = isinstance(error, GradcheckError) and error.inconclusive
+            reason = str(error) if inconclusive else refusal(fn, inputs)
+        skipped = reason or skipped
+        return not reason or bool(hypothesis.reject())
 
     settings = hypothesis.settings(
         max_examples=hypothesis.settings().max_examples if max_examples is None else max_examples,
@@ -117,7 +115,7 @@ def refusal(fn: Callable[..., Any], inputs: tuple[Any, ...]) -> str:
     with Copies():
         try:
             fn(*inputs)
-        except (ValueError, IndexError, AssertionError) as error:
+        except (ValueError, IndexError, AssertionError, ArithmeticError) as error:
             return f"{type(error).__name__}: {error}"
     return ""
 

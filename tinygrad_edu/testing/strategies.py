@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 LAYOUTS = ("contiguous", "transposed", "strided")
+MOST_DRAWS = 64  # for one tensor. Hypothesis is slow at thousands, and then gives up.
 
 
 def load_hypothesis() -> Any:
@@ -48,7 +49,8 @@ def tensors(
     """Tensors of one shape, of shapes from a strategy, or of any small shape.
 
     Values lie between −3 and 3 unless told otherwise, and have few digits, so that a failure is
-    easy to read. Tensors of floats require grad. Their memory is in any of the `layouts`.
+    easy to read. Tensors of floats require grad. Their memory is in any of the `layouts`. One of
+    over 64 elements is filled from a drawn seed, so only a few of its values shrink.
     """
     from ..checking.copies import with_gaps
 
@@ -64,15 +66,27 @@ def tensors(
         digits = 4 - math.floor(math.log10(high - low or 1))
         values = st.floats(low, high).map(lambda x: min(max(round(x, digits), low), high))
     elif kind.dtype == bool:
-        values = st.booleans()
+        low, high, values = 0, 1, st.booleans()
     else:
         limits = np.iinfo(kind.dtype)
-        values = st.integers(max(math.ceil(low), limits.min), min(math.floor(high), limits.max))
+        low, high = max(math.ceil(low), limits.min), min(math.floor(high), limits.max)
+        values = st.integers(low, high)
 
     def draw_tensor(draw: Any) -> Tensor:
         sizes: Any = shapes() if shape is None else shape
         sizes = np.broadcast_shapes(draw(sizes) if isinstance(sizes, st.SearchStrategy) else sizes)
-        array = np.array([draw(values) for _ in range(math.prod(sizes))], kind.dtype).reshape(sizes)
+        count = math.prod(sizes)
+        if count <= MOST_DRAWS:
+            array = np.array([draw(values) for _ in range(count)], kind.dtype)
+        else:
+            random: Any = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+            if kind.is_floating_point:
+                array = random.uniform(low, high, count).round(digits).clip(low, high)
+            else:
+                array = random.integers(low, high, count, kind.dtype, endpoint=True)
+            for value in draw(st.lists(values, max_size=8)):  # these find 0, the bounds and ties
+                array[random.integers(count)] = value
+        array = array.astype(kind.dtype).reshape(sizes)
         layout = draw(st.sampled_from(layouts))
         if layout == "transposed":
             array = array.copy("F")
@@ -93,6 +107,36 @@ def broadcastable_pairs(**options: Any) -> SearchStrategy[tuple[Tensor, ...]]:
 def matmul_pairs(**options: Any) -> SearchStrategy[tuple[Tensor, ...]]:
     """Two vectors, matrices or batches for a @ b. The options are those of `tensors`."""
     return together({"signature": np.matmul.signature, "max_dims": 1}, **options)
+
+
+def invertible_matrices(
+    size: int | None = None, *, batch: Shape = (), dtype: Any = float64
+) -> SearchStrategy[Tensor]:
+    """Square matrices, of up to 4 rows unless told otherwise, whose singular values are ≥ 0.5."""
+
+    def away_from_singular(x: Any) -> Any:
+        u, s, vh = np.linalg.svd(x)
+        return x + u * np.maximum(0.5 - s, 0)[..., None, :] @ vh
+
+    return square_matrices(away_from_singular, size, batch, dtype)
+
+
+def positive_definite_matrices(
+    size: int | None = None, *, batch: Shape = (), dtype: Any = float64
+) -> SearchStrategy[Tensor]:
+    """Symmetric matrices, of up to 4 rows unless told otherwise, whose eigenvalues are ≥ 0.5."""
+    return square_matrices(lambda x: x @ x.mT + np.eye(x.shape[-1]) / 2, size, batch, dtype)
+
+
+def square_matrices(
+    make: Any, size: int | None, batch: Shape, dtype: Any
+) -> SearchStrategy[Tensor]:
+    st, kind = load_hypothesis().strategies, dtype_of(dtype)
+    if not kind.is_floating_point:
+        raise InputError(f"These matrices hold fractions, which {kind} cannot.")
+    sizes = st.integers(1, 4) if size is None else st.just(size)
+    drawn = tensors(sizes.map(lambda n: (*batch, n, n)), requires_grad=False)
+    return drawn.map(lambda x: new(make(x.numpy()).astype(kind.dtype)).requires_grad_())
 
 
 def together(relation: dict[str, Any], **options: Any) -> SearchStrategy[tuple[Tensor, ...]]:
