@@ -19,6 +19,7 @@ def test_no_name_is_missing():
     optimizer = tg.optim.SGD([weight])
     roots = {
         "torch": tg,
+        "torchvision": tg.vision,
         "Tensor": kept.detach(),
         "Module": tg.nn.Module(),
         "Optimizer": optimizer,

@@ -17,12 +17,13 @@ from .checkpoints import load, save
 from .compat import *
 from .explanation import explain
 from .engine import InputError
+from .func import vmap
 from .ops.kinds.declaring import op
 from .tensors import Tensor
 from .tensors.base import as_tensor, from_numpy
 from .tensors.functions.comparisons import (
-    allclose, eq, equal, ge, gt, isclose, isfinite, isinf, isnan, le, logical_and, logical_not,
-    logical_or, logical_xor, lt, ne,
+    allclose, bitwise_and, bitwise_not, bitwise_or, bitwise_xor, eq, equal, ge, gt, isclose,
+    isfinite, isinf, isnan, le, logical_and, logical_not, logical_or, logical_xor, lt, ne,
 )
 from .tensors.functions.conversion import is_tensor, numel
 from .tensors.functions.creation import (
@@ -43,6 +44,7 @@ from .tensors.modes import (
     enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled,
 )
 from .tensors.mistakes import MistakeWarning
+from .tensors.functions.occasional import cross, logaddexp, range
 from .tensors.functions.pieces import cat, chunk, hstack, meshgrid, split, stack, unbind, vstack
 from .tensors.functions.pointwise import (
     abs, acos, add, addcdiv, addcmul, asin, atan, atan2, ceil, clamp, clamp_max, clamp_min, cos,

@@ -40,7 +40,6 @@ def test_typed_constructors():
         "backends.cudnn",
         "cuda",
         "func",
-        "linalg",
         "nn",
         "nn.functional",
         "nn.init",
@@ -65,8 +64,8 @@ def test_each_submodule_imports_and_says_what_it_lacks(path):
     [
         ((4,), None, [None, 0, 1, 2, 3, np.inf, -np.inf]),
         ((3, 4), 1, [None, 1, 2, np.inf]),
-        ((3, 4), None, [None, "fro", 1, -1, np.inf, -np.inf]),
-        ((2, 3, 4), (-1, 0), [None, "fro", 1, np.inf]),
+        ((3, 4), None, [None, "fro", "nuc", 2, -2, 1, -1, np.inf, -np.inf]),
+        ((2, 3, 4), (-1, 0), [None, "fro", "nuc", 2, 1, np.inf]),
         ((2, 3, 4), None, [None]),
     ],
 )
@@ -78,7 +77,7 @@ def test_norms_are_numpys(shape, dim, orders, keepdim):
         np.testing.assert_allclose(actual, expected, rtol=1e-12, strict=True)
 
 
-@pytest.mark.parametrize("order", [2, "nuc", 3])
+@pytest.mark.parametrize("order", [0, 3])
 def test_a_matrix_is_not_silently_taken_for_a_vector(order):
     with pytest.raises(ValueError, match="vector_norm"):
         tg.linalg.norm(tg.eye(2), order)

@@ -70,7 +70,7 @@ def test_a_subclass_inherits_a_formula_until_it_has_its_own():
         (lambda: Bernoulli(0.5).log_prob(tensor(0.5)), "values of 0 or 1"),
         (lambda: MultivariateNormal(zeros(2)), "exactly one of"),
         (lambda: MultivariateNormal(zeros(2), ones(2)), r"\(..., n, n\)"),
-        (lambda: MultivariateNormal(zeros(2), ones(2, 2)), "positive definite"),
+        (lambda: MultivariateNormal(zeros(2), ones(2, 2)), "positive-definite"),
         (lambda: MultivariateNormal(zeros(2), ones(2, 2).tril()), "symmetric"),
         (lambda: MultivariateNormal(zeros(2), scale_tril=ones(2, 2)), "lower triangular"),
         (lambda: MultivariateNormal(zeros(2), scale_tril=-eye(2)), "positive diagonal"),

@@ -130,6 +130,30 @@ def layer_norm(lib, x, *affine):
     return lib.nn.functional.layer_norm(x, x.shape[1:], *affine)
 
 
+def dominant(lib, x):
+    """A matrix near a diagonal one: its rank is full, and its singular values are far apart."""
+    rows, columns = x.shape[-2:]
+    return x / max(rows, columns) + lib.eye(rows, columns, dtype=x.dtype) * lib.arange(
+        3, 3 + 3 * columns, 3
+    )
+
+
+def linalg(name, shapes, *, symmetric=False, after=lambda result: result):
+    """The record of a function of such a matrix. `after` makes one tensor of its results."""
+
+    def call(lib, x, *others):
+        matrix = dominant(lib, (x + x.mT) / 2 if symmetric else x)
+        return after(getattr(lib.linalg, name)(matrix, *others))
+
+    return Record(call, shapes, (INSIDE_ONE,))
+
+
+def without_signs(left, values, right):
+    """A product that needs all three factors, and in which the vectors' signs cancel."""
+    count = values.shape[-1]
+    return left[..., :count] * values.log().unsqueeze(-2) @ right[..., :count, :]
+
+
 SAME_NAME = "neg square abs floor exp expm1 sin cos atan sinh cosh sigmoid tanh relu clone"
 ACTIVATIONS = "leaky_relu elu softplus silu gelu"
 
@@ -153,7 +177,7 @@ RECORDS = {
     "where": Record(top("where"), "*, *, +", (MASK, ANY)),
     "double": Record(lambda lib, x: x.double()),
     "erf": internal(ops.erf),
-    "logaddexp": internal(ops.logaddexp, "*, +"),
+    "logaddexp": Record(top("logaddexp"), "*, +"),
     # Along axes
     "sum": Record(top("sum")),
     "sum 0": Record(top("sum", 0), "a b"),
@@ -204,6 +228,23 @@ RECORDS = {
     "linear pair": internal(ops.linear_pair, "a b, c b, c, a c, c c, c"),
     "einsum": Record(lambda lib, x, y: lib.einsum("ij,kj->ki", x, y), "a b, c b"),
     "einsum diagonal": Record(lambda lib, x: lib.einsum("iij->i", x), "a a 2"),
+    # Linear algebra
+    "solve": linalg("solve", "a b b, 1 b c"),
+    "inv": linalg("inv", "a b b"),
+    "pinv": linalg("pinv", "a b c"),
+    "det": linalg("det", "a 3 3"),
+    "slogdet": linalg("slogdet", "a b b", after=lambda pair: pair.logabsdet),
+    "cholesky": linalg("cholesky", "a b b", symmetric=True),
+    "qr": linalg(
+        "qr", "a b c", after=lambda pair: without_signs(pair.Q, pair.R.norm(dim=-1), pair.R)
+    ),
+    "eigh": linalg(
+        "eigh", "a b b", symmetric=True, after=lambda r: without_signs(r[1], r[0], r[1].mT)
+    ),
+    "eigvalsh": linalg("eigvalsh", "a b b", symmetric=True),
+    "svd wide": linalg("svd", "a b k", after=lambda factors: without_signs(*factors)),
+    "svd tall": linalg("svd", "a k b", after=lambda factors: without_signs(*factors)),
+    "svdvals": linalg("svdvals", "a b c"),
     # Losses
     **losses("mse_loss", "mse_loss", "*, *"),
     **losses("l1_loss", "l1_loss", "*, *"),

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import func as transforms
 from ..engine import InputError
-from ..func import Func, map_tree
+from ..func.derivatives import Func, map_tree
 from ..nested import leaves
 from ..tensors.functions.creation import ones_like
 from ..tensors.modes import set_grad_enabled

@@ -12,11 +12,12 @@ from typing import Any
 
 from ..nn import functional
 from ..tensors import generator
-from . import norms, spellings, variable
+from . import spellings, variable
 from .hardware import (
     accelerator, amp, backends, compile, cuda, get_default_device, mps, set_default_device,
     set_float32_matmul_precision, set_num_threads, use_deterministic_algorithms, version, xpu,
 )
+from .matrices import det, inverse, logdet, slogdet, svd
 from .missing import absent, explain_missing_method, explain_missing_names, submodule
 from .precision import GradScaler, autocast
 from .typed import (
@@ -25,15 +26,42 @@ from .typed import (
 )
 
 __all__ = [
-    "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor", "GradScaler",
-    "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "accelerator", "amp", "autocast",
-    "backends", "compile", "cuda", "finfo", "get_default_device", "iinfo", "linalg",
-    "load_ipython_extension", "mps", "random", "set_default_device", "set_float32_matmul_precision",
-    "set_num_threads", "use_deterministic_algorithms", "version", "xpu",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "GradScaler",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "ShortTensor",
+    "accelerator",
+    "amp",
+    "autocast",
+    "backends",
+    "compile",
+    "cuda",
+    "det",
+    "finfo",
+    "get_default_device",
+    "iinfo",
+    "inverse",
+    "load_ipython_extension",
+    "logdet",
+    "mps",
+    "random",
+    "set_default_device",
+    "set_float32_matmul_precision",
+    "set_num_threads",
+    "slogdet",
+    "svd",
+    "use_deterministic_algorithms",
+    "version",
+    "xpu",
 ]
 # fmt: on
 
-linalg = submodule("linalg", norm=norms.norm, vector_norm=norms.vector_norm)
 SEEDING = ("manual_seed", "seed", "initial_seed", "get_rng_state", "set_rng_state")
 random = submodule("random", **{name: getattr(generator, name) for name in SEEDING})
 vars(absent("torch.functional")).update(

@@ -10,7 +10,7 @@ from ..tensors import Tensor
 from .continuous import Normal, Uniform
 from .discrete import Bernoulli, Categorical
 from .distribution import Distribution, Independent
-from .multivariate import MultivariateNormal, solve_lower
+from .multivariate import MultivariateNormal, inverse_of
 
 Formula = Callable[[Any, Any], Tensor]
 FORMULAS: dict[tuple[type, type], Formula] = {}
@@ -75,7 +75,7 @@ def uniform(p: Uniform, q: Uniform) -> Tensor:
 def multivariate_normal(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
     if p.event_shape != q.event_shape:
         raise InputError(f"The vectors differ in size: {p.event_shape[0]} and {q.event_shape[0]}.")
-    spread = (solve_lower(q.scale_tril, p.scale_tril) ** 2).sum((-2, -1))
+    spread = ((inverse_of(q.scale_tril) @ p.scale_tril) ** 2).sum((-2, -1))
     return spread / 2 - q.log_prob(p.loc) - p.entropy()
 
 

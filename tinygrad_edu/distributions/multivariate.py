@@ -2,34 +2,18 @@
 
 import numpy as np
 
+from .. import linalg
 from ..engine import InputError
 from ..tensors import Tensor
 from ..tensors.functions.creation import eye
-from ..tensors.functions.pieces import cat, stack
 from ..tensors.functions.random import randn
 from .continuous import LOG_ROOT_TAU
 from .distribution import Distribution, Shape, broadcast
 
 
-def cholesky(matrix: Tensor) -> Tensor:
-    """The lower triangular L for which L Lᵀ is the matrix, one column at a time."""
-    rest, columns = (matrix + matrix.mT) / 2, []
-    for j in range(matrix.shape[-1]):
-        pivot = rest[..., j, j, None]
-        if not (pivot > 0).all():
-            raise InputError("MultivariateNormal needs a matrix that is positive definite.")
-        columns.append(rest[..., j] / pivot.sqrt())
-        rest = rest - columns[-1].unsqueeze(-1) * columns[-1].unsqueeze(-2)
-    return stack(columns, -1).tril()
-
-
-def solve_lower(lower: Tensor, right: Tensor) -> Tensor:
-    """L⁻¹ B, one row at a time."""
-    rows = []
-    for j in range(lower.shape[-1]):
-        rows.append(right[..., j, None, :] / lower[..., j, j, None, None])
-        right = right - lower[..., j, None] * rows[-1]
-    return cat(rows, -2)
+def inverse_of(lower: Tensor) -> Tensor:
+    """L⁻¹. Multiplying by it takes n² steps for each sample, where `solve` would take n³."""
+    return linalg.solve_triangular(lower, eye(lower.shape[-1], dtype=lower.dtype), upper=False)
 
 
 class MultivariateNormal(Distribution):
@@ -65,16 +49,15 @@ class MultivariateNormal(Distribution):
         super().__init__(batch_shape, loc.shape[-1:], validate_args)
         self.loc, self._shown = loc.expand(self._extended_shape()), ("loc", *given)
         self._require(~loc.isnan(), "a loc that is not NaN")
-        self._identity = eye(loc.shape[-1], dtype=matrix.dtype)
         if scale_tril is not None:
             self._require(matrix == matrix.tril(), "a scale_tril that is lower triangular")
             self._require(matrix.diagonal(0, -2, -1) > 0, "a scale_tril with a positive diagonal")
         else:
             self._require(matrix.isclose(matrix.mT, atol=1e-6), "a matrix that is symmetric")
             if precision_matrix is not None:
-                inverse = solve_lower(cholesky(matrix), self._identity)
+                inverse = inverse_of(linalg.cholesky(matrix))
                 matrix = inverse.mT @ inverse
-            matrix = cholesky(matrix)
+            matrix = linalg.cholesky(matrix)
         self._lower = matrix  # one matrix may serve the whole batch
 
     mean = mode = property(lambda self: self.loc)
@@ -89,7 +72,7 @@ class MultivariateNormal(Distribution):
 
     @property
     def precision_matrix(self) -> Tensor:
-        inverse = solve_lower(self.scale_tril, self._identity)
+        inverse = inverse_of(self.scale_tril)
         return inverse.mT @ inverse
 
     @property
@@ -101,7 +84,7 @@ class MultivariateNormal(Distribution):
         return self.loc + (self._lower @ noise.unsqueeze(-1)).squeeze(-1)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        z = solve_lower(self._lower, (self._value(value) - self.loc).unsqueeze(-1))
+        z = inverse_of(self._lower) @ (self._value(value) - self.loc).unsqueeze(-1)
         return (self.event_shape[0] - (z**2).sum((-2, -1))) / 2 - self.entropy()
 
     def entropy(self) -> Tensor:

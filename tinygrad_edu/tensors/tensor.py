@@ -20,6 +20,7 @@ from .functions import (
     creation,
     indexing,
     matrices,
+    occasional,
     pieces,
     pointwise,
     random,
@@ -264,6 +265,10 @@ class Tensor(TensorBase):
     trunc = pointwise.trunc
 
     allclose = comparisons.allclose
+    bitwise_and = comparisons.bitwise_and
+    bitwise_not = comparisons.bitwise_not
+    bitwise_or = comparisons.bitwise_or
+    bitwise_xor = comparisons.bitwise_xor
     eq = comparisons.eq
     equal = comparisons.equal
     ge = comparisons.ge
@@ -354,6 +359,16 @@ class Tensor(TensorBase):
     mv = matrices.mv
     outer = matrices.outer
     trace = matrices.trace
+
+    cross = occasional.cross
+    logaddexp = occasional.logaddexp
+
+    # compat/matrices.py adds these, which load `linalg`.
+    det: Callable[[], Tensor]
+    inverse: Callable[[], Tensor]
+    logdet: Callable[[], Tensor]
+    slogdet: Callable[[], Any]
+    svd: Callable[..., Any]
 
     backward = gradients.backward
     register_hook = gradients.register_hook

@@ -1,24 +1,16 @@
-"""Functions that turn a function into its derivative. They nest to any order.
-
->>> tg.func.grad(tg.func.grad(lambda x: x**3))(tg.tensor(2.0))
-tensor(12.)
-
-Arguments and results are tensors, or tuples, lists and dicts of them. No `.grad` changes. `argnums`
-picks the argument or arguments to differentiate by. With `has_aux`, the function returns a pair,
-whose second part is passed through. Everything here is built on `vjp`.
-"""
+"""Functions that turn a function into its derivative. All are built on `vjp`."""
 
 from collections.abc import Callable
 from typing import Any
 
-from .engine import InputError, history, mode
-from .nested import CONTAINERS, leaves, mapped, parts_of
-from .tensors import Tensor
-from .tensors.arguments import floating
-from .tensors.functions.creation import ones_like, zeros_like
-from .tensors.functions.pieces import stack
-from .tensors.gradients import differentiate, own_tensor
-from .tensors.modes import enable_grad
+from ..engine import InputError, history, mode
+from ..nested import CONTAINERS, leaves, mapped, parts_of
+from ..tensors import Tensor
+from ..tensors.arguments import floating
+from ..tensors.functions.creation import ones_like, zeros_like
+from ..tensors.functions.pieces import stack
+from ..tensors.gradients import differentiate, own_tensor
+from ..tensors.modes import enable_grad
 
 Func = Callable[..., Any]
 Argnums = int | tuple[int, ...]

@@ -1,0 +1,108 @@
+"""Running a function of one example on a batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..engine import InputError, Op
+from ..nested import CONTAINERS, leaves, mapped, parts_of
+from ..ops.kinds.door import Observer
+from ..tensors import Tensor
+from ..tensors.arguments import choice
+from ..tensors.functions.pieces import stack
+from ..tensors.generator import Generator
+from .derivatives import Func, map_tree
+
+
+def vmap(
+    func: Func,
+    in_dims: Any = 0,
+    out_dims: Any = 0,
+    randomness: str = "error",
+    *,
+    chunk_size: int | None = None,
+) -> Func:
+    """The function that calls func on each example of a batch, in a loop, and stacks the results.
+
+    >>> tg.func.vmap(tg.dot, in_dims=(0, None))(tg.eye(2), tg.tensor([3.0, 4.0]))
+    tensor([3., 4.])
+
+    `in_dims` and `out_dims` give the batch's dimension in each argument and result, or None if it
+    has none. Random draws are an "error", the "same" for each example, or "different".
+    `chunk_size` changes nothing, since the examples run one at a time.
+    """
+    choice("randomness", randomness, dict.fromkeys(("error", "same", "different")))
+
+    def batched(*args: Any, **kwargs: Any) -> Any:
+        dims = for_each_leaf("in_dims", in_dims, args)
+        pairs = [(x, dim) for x, dim in zip(leaves(args), leaves(dims)) if dim is not None]
+        sizes = {x.size(dim) if isinstance(x, Tensor) and x.ndim else None for x, dim in pairs}
+        if len(sizes) != 1 or not all(sizes):
+            found = [tuple(x.shape) if isinstance(x, Tensor) else type(x) for x, _ in pairs]
+            raise InputError(
+                f"vmap needs tensors with one batch size, above 0, along in_dims={in_dims}, but "
+                f"got {found}. An argument that all the examples share has None in in_dims."
+            )
+        results, draws = [], Draws(randomness)
+        for example in zip(*[x.unbind(dim) for x, dim in pairs]):
+            with draws:
+                results.append(func(*replaced(args, dims, example), **kwargs))
+        return mapped(stacked, for_each_leaf("out_dims", out_dims, results[0]), *results)
+
+    return batched
+
+
+def for_each_leaf(name: str, dims: Any, tree: Any) -> Any:
+    """The dimensions, nested as the tree is. One that is given for a container serves all in it."""
+    if not isinstance(dims, CONTAINERS):
+        return mapped(lambda _: dims, tree)
+    if isinstance(tree, Tensor) and len(dims) == 1:
+        return dims[0]
+    if parts_of(dims).keys() != parts_of(tree).keys():
+        raise InputError(f"{name} has {dims} for {len(parts_of(tree)) or 1} values; give one each.")
+    parts = {key: for_each_leaf(name, dims[key], part) for key, part in parts_of(tree).items()}
+    return parts if isinstance(tree, dict) else getattr(tree, "_make", type(tree))(parts.values())
+
+
+def replaced(args: Any, dims: Any, example: Sequence[Tensor]) -> Any:
+    rest = iter(example)
+    return mapped(lambda x, dim: x if dim is None else next(rest), args, dims)
+
+
+def stacked(dim: int | None, *results: Any) -> Any:
+    first = results[0]
+    if dim is not None:
+        return stack(map_tree(lambda each: each, results), dim)
+    if isinstance(first, Tensor) and not all(x is first or first.equal(x) for x in results):
+        raise InputError("A result with None in out_dims must be the same for every example.")
+    return first
+
+
+class Draws(Observer):
+    """Holds the random draws of one example after another to vmap's `randomness`."""
+
+    def __init__(self, randomness: str) -> None:
+        self.randomness = randomness
+        self.starts: dict[Generator, Tensor] = {}
+
+    def __enter__(self) -> "Draws":
+        for generator, state in self.starts.items():
+            generator.set_state(state)
+        return super().__enter__()
+
+    def apply(self, op: Op, args: Sequence[Any]) -> Any:
+        self.note(args)
+        return super().apply(op, args)
+
+    def call(self, door: Func, *args: Any, **options: Any) -> Any:
+        self.note(args)
+        return super().call(door, *args, **options)
+
+    def note(self, args: Sequence[Any]) -> None:
+        for generator in [each for each in args if isinstance(each, Generator)]:
+            if self.randomness == "error":
+                raise RuntimeError(
+                    "The function under vmap draws random numbers, as dropout does. Pass "
+                    "randomness='different' or 'same' to vmap, or call the model's eval()."
+                )
+            if self.randomness == "same" and generator not in self.starts:
+                self.starts[generator] = generator.get_state()
