@@ -1,8 +1,14 @@
-"""PyTorch's own samples for every op that we share: each agrees, or is refused with an error."""
+"""PyTorch's own samples for every op that we share: each agrees, or is refused with an error.
+
+op_db_agreeing.txt has the least number of each op's samples that must agree, so that an op cannot
+pass by refusing them. `python -m tests.parity.test_op_db` writes the present numbers there.
+"""
 
 import collections
 import functools
+import types
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +20,8 @@ import tinygrad_edu as tg
 DTYPES = [torch.float32, torch.float64, torch.int64, torch.bool]
 REFUSALS = (tg.InputError, TypeError, IndexError, NotImplementedError, ZeroDivisionError)
 UNINITIALISED = {"empty", "empty_like", "new_empty"}  # we give zeros, so only shapes compare
+PINNED = Path(__file__).with_name("op_db_agreeing.txt")
+AGREEING = {name: int(count) for name, count in map(str.split, PINNED.read_text().splitlines())}
 
 
 def find(name):
@@ -25,7 +33,7 @@ def find(name):
             continue
         if isinstance(found, property):
             return found.fget
-        if callable(found) and not isinstance(found, tg.dtype):
+        if callable(found) and not isinstance(found, tg.dtype | types.ModuleType):
             return found
     return None
 
@@ -41,6 +49,8 @@ ADAPTED = {
         indices, weight, **kwargs
     ),
     "where": tg.Tensor.where,
+    "linalg.pinv.singular": lambda a, b: tg.linalg.pinv(a @ b.mT),
+    "linalg.lstsq.grad_oriented": lambda a, b, driver: tg.linalg.lstsq(a, b, driver=driver)[:2],
     "zero_": lambda x: x.clone().zero_(),
 }
 SHARED = [
@@ -106,6 +116,15 @@ def differs_on_purpose(op, sample):
     )
 
 
+def without_signs(name, *factors):
+    """What a decomposition settles: not its vectors' signs, nor which further ones fill a basis."""
+    if name == "linalg.eigh":
+        return [factors[0], factors[1] ** 2]
+    u, s, v = factors
+    u, v = u[..., : s.shape[-1]], (v if name == "svd" else v.mT)[..., : s.shape[-1]]
+    return [s, u**2, v**2, u @ v.mT, *(x.new_zeros(x.shape) for x in factors)]  # and the shapes
+
+
 def compare(op, sample):
     """Whether we agree or refuse; None where PyTorch refuses. A difference fails the test."""
     if differs_on_purpose(op, sample):
@@ -123,8 +142,8 @@ def compare(op, sample):
     try:
         tg.manual_seed(42)
         ours = (ADAPTED.get(op.full_name) or find(op.name))(*args, **kwargs)
-    except REFUSALS as error:
-        return "refused" + (f" {error!r}"[:110] if __import__("os").environ.get("WHY") else "")
+    except REFUSALS:
+        return "refused"
 
     ours, theirs = flat(ours), flat(theirs)
     assert len(ours) == len(theirs)
@@ -134,6 +153,8 @@ def compare(op, sample):
         # PyTorch leaves the order of equal elements open, so compare what the positions point to.
         dim = kwargs.get("dim", next(iter(args[2 if op.name == "topk" else 1 :]), -1))
         ours[-1], theirs[-1] = args[0].gather(dim, ours[-1]), sample.input.gather(dim, theirs[-1])
+    if op.name in ("svd", "linalg.svd", "linalg.eigh"):
+        ours, theirs = without_signs(op.name, *ours), without_signs(op.name, *theirs)
     for mine, other in zip(ours, theirs):
         assert_same(mine, other, "value")
     pairs = [pair for pair in zip(ours, theirs) if getattr(pair[1], "requires_grad", False)]
@@ -170,10 +191,20 @@ def outcomes(position):
 
 @pytest.mark.parametrize("position", range(len(SHARED)), ids=[op.full_name for op in SHARED])
 def test_no_sample_differs_silently(position):
-    assert outcomes(position).total() > 0
+    counts = outcomes(position)
+    assert counts.total() > 0 and counts["agrees"] >= AGREEING.get(SHARED[position].full_name, 1)
+
+
+def test_no_op_has_gone():
+    assert not AGREEING.keys() - {op.full_name for op in SHARED}
 
 
 def test_most_samples_agree():
     counts = sum(map(outcomes, range(len(SHARED))), collections.Counter())
     print(f"{len(SHARED)} ops: {dict(counts)}")
     assert counts["agrees"] >= 0.8 * (counts.total() - counts[None])
+
+
+if __name__ == "__main__":
+    lines = [f"{op.full_name} {outcomes(i)['agrees']}\n" for i, op in enumerate(SHARED)]
+    PINNED.write_text("".join(sorted(lines)))
