@@ -108,6 +108,7 @@ def test_a_triangle_of_very_unequal_numbers_keeps_its_zeros():
         (lambda: linalg.solve(tg.eye(2), tg.ones(3)), "as many rows"),
         (lambda: linalg.solve(tg.ones(2, 2), tg.ones(2)), "singular"),
         (lambda: linalg.solve(matrix(2, 2, 2), tg.ones(3, 2, 1)), "do not broadcast"),
+        (lambda: linalg.solve(tg.eye(2), tg.ones(2), left=False), "left=False needs a matrix"),
         (lambda: linalg.eigh(tg.eye(2) / 0), "NaN or infinite"),
         (lambda: linalg.qr(tg.eye(2), "full"), "mode must be one of"),
         (lambda: linalg.norm(tg.eye(2), 3), "vector_norm"),
@@ -119,6 +120,11 @@ def test_a_triangle_of_very_unequal_numbers_keeps_its_zeros():
 def test_refusals(call, words):
     with pytest.raises(tg.InputError, match=words):
         call()
+
+
+def test_one_matrix_on_the_right_serves_a_batch():
+    a, b = matrix(2, 2, 2), matrix(2, 2).cos()
+    assert_close(linalg.solve(a, b, left=False) @ a, b.expand(2, 2, 2))
 
 
 def test_whole_numbers_and_lists_are_taken_as_floats():

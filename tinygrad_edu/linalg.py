@@ -73,10 +73,17 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     >>> tg.linalg.solve(tg.tensor([[2.0, 0.0], [1.0, 1.0]]), tg.tensor([2.0, 4.0]))
     tensor([1., 3.])
     """
-    a, b, vectors = system("solve", A, B) if left else system("solve", A.mT, B.mT)
-    x = ops.solve(a, b)
-    x = x.squeeze(-1) if vectors else x
-    return x if left else x.mT
+    if not left:
+        a = matrices("solve", A)
+        return solve(a.mT, never_vectors("solve with left=False", a, B).mT).mT
+    a, b, vectors = system("solve", A, B)
+    return ops.solve(a, b).squeeze(-1) if vectors else ops.solve(a, b)
+
+
+def never_vectors(who: str, a: Tensor, b: Tensor) -> Tensor:
+    """B with as many dimensions as A, so that `system` cannot take it for a batch of vectors."""
+    b = matrices(who, b, False)
+    return b[(None,) * (a.ndim - b.ndim)]
 
 
 @public
@@ -84,13 +91,14 @@ def solve_triangular(
     A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
     """`solve` for matrices B, with one triangle of A. If `unitriangular`, its diagonal is 1."""
-    a, b = matrices("solve_triangular", A), matrices("solve_triangular", B, False)
+    a = matrices("solve_triangular", A)
+    b = never_vectors("solve_triangular", a, B)
     if not left:
         return solve_triangular(a.mT, b.mT, upper=not upper, unitriangular=unitriangular).mT
     if not upper:  # in an upper triangle there is nothing to eliminate, so zeros stay exact
         a, b = a.flip(-2, -1), b.flip(-2)
     a = a.triu(1) + eye(a.shape[-1], dtype=a.dtype) if unitriangular else a.triu()
-    x = solve(a, b[(None,) * (a.ndim - b.ndim)])
+    x = solve(a, b)
     return x if upper else x.flip(-2)
 
 
