@@ -97,7 +97,7 @@ def with_backward(lib, call, inputs):
 
 def of_record(name, lib, size):
     record = RECORDS[name]
-    spatial = any(word in name for word in ("conv", "pool", "RNN", "LSTM", "GRU"))
+    spatial = any(word in name for word in ("conv", "pool", "RNN", "LSTM", "GRU", "linalg"))
     inputs = leaves(lib, record.arrays((IMAGES if spatial else SIZES)[size], np.float32))
     return with_backward(lib, lambda: record.call(lib, *inputs), inputs)
 

@@ -229,22 +229,22 @@ RECORDS = {
     "einsum": Record(lambda lib, x, y: lib.einsum("ij,kj->ki", x, y), "a b, c b"),
     "einsum diagonal": Record(lambda lib, x: lib.einsum("iij->i", x), "a a 2"),
     # Linear algebra
-    "solve": linalg("solve", "a b b, 1 b c"),
-    "inv": linalg("inv", "a b b"),
-    "pinv": linalg("pinv", "a b c"),
-    "det": linalg("det", "a 3 3"),
-    "slogdet": linalg("slogdet", "a b b", after=lambda pair: pair.logabsdet),
-    "cholesky": linalg("cholesky", "a b b", symmetric=True),
-    "qr": linalg(
+    "linalg solve": linalg("solve", "a b b, 1 b c"),
+    "linalg inv": linalg("inv", "a b b"),
+    "linalg pinv": linalg("pinv", "a b c"),
+    "linalg det": linalg("det", "a 3 3"),
+    "linalg slogdet": linalg("slogdet", "a b b", after=lambda pair: pair.logabsdet),
+    "linalg cholesky": linalg("cholesky", "a b b", symmetric=True),
+    "linalg qr": linalg(
         "qr", "a b c", after=lambda pair: without_signs(pair.Q, pair.R.norm(dim=-1), pair.R)
     ),
-    "eigh": linalg(
+    "linalg eigh": linalg(
         "eigh", "a b b", symmetric=True, after=lambda r: without_signs(r[1], r[0], r[1].mT)
     ),
-    "eigvalsh": linalg("eigvalsh", "a b b", symmetric=True),
-    "svd wide": linalg("svd", "a b k", after=lambda factors: without_signs(*factors)),
-    "svd tall": linalg("svd", "a k b", after=lambda factors: without_signs(*factors)),
-    "svdvals": linalg("svdvals", "a b c"),
+    "linalg eigvalsh": linalg("eigvalsh", "a b b", symmetric=True),
+    "linalg svd wide": linalg("svd", "a b k", after=lambda factors: without_signs(*factors)),
+    "linalg svd tall": linalg("svd", "a k b", after=lambda factors: without_signs(*factors)),
+    "linalg svdvals": linalg("svdvals", "a b c"),
     # Losses
     **losses("mse_loss", "mse_loss", "*, *"),
     **losses("l1_loss", "l1_loss", "*, *"),
