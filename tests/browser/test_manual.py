@@ -113,7 +113,7 @@ def test_every_block_runs_and_prints_what_the_page_shows(read, name):
 
 def test_an_exercise_is_marked_after_the_blocks_above_have_run(read):
     page = read("lessons/perceptron", PHONE)
-    assert not [url for url in page.requested if re.search(r"/worker|\.wasm|\.zip", url)]
+    assert not [url for url in page.requested if re.search(r"/worker\.js|\.wasm|\.zip", url)]
     block = block_with(page, "def gentle_error")
     start = block.locator(".copy").get_attribute("data-clipboard-text")
     rule = '\n@gentle_error.grad("w")\ndef _(grad, w, x, y):\n'

@@ -4,6 +4,8 @@ A file is the header's length in eight bytes, the header in JSON, and then the a
 """
 
 import json
+import math
+import re
 from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,18 +15,27 @@ class SafetensorError(Exception):
     pass
 
 
-def split(data):
-    """The entries, the metadata, and the bytes of the arrays."""
-    end = 8 + int.from_bytes(data[:8], "little")
+def read(data):
+    """Each entry by name, as a dict of its dtype, its shape and its bytes; and the metadata."""
+    position = start = 8 + int.from_bytes(data[:8], "little")
     try:
-        entries = json.loads(data[8:end])
+        entries = json.loads(data[8:start])
         metadata = entries.pop("__metadata__", None)
-        size = max((entry["data_offsets"][1] for entry in entries.values()), default=0)
+        for entry in sorted(entries.values(), key=lambda entry: entry["data_offsets"]):
+            bits = re.fullmatch(r"BOOL|(?:BF|[FIUC])(8|16|32|64)(_E\w+)?", entry["dtype"])[1] or 8
+            end = position + math.prod(entry["shape"]) * int(bits) // 8
+            if entry.pop("data_offsets") != [position - start, end - start]:
+                raise SafetensorError("a shape does not match its bytes")
+            entry["data"], position = bytearray(data[position:end]), end
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise SafetensorError("invalid header") from error
-    if end + size != len(data):
+    if position != len(data):
         raise SafetensorError("the header does not match the file's length")
-    return entries, metadata, data[end:]
+    return entries, metadata
+
+
+def deserialize(data):
+    return list(read(data)[0].items())
 
 
 def safe_open(filename, framework):
@@ -33,6 +44,6 @@ def safe_open(filename, framework):
     if framework not in ("np", "numpy"):
         raise SafetensorError('In the browser, safe_open reads only for "numpy". Use tg.load.')
     data = Path(filename).read_bytes()
-    arrays, metadata = load(data), split(data)[1]
+    arrays, metadata = load(data), read(data)[1]
     methods = {"keys": lambda: sorted(arrays), "metadata": lambda: metadata}
     return nullcontext(SimpleNamespace(get_tensor=arrays.__getitem__, **methods))

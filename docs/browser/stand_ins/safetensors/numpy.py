@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import SafetensorError, split
+from . import deserialize
 
 KINDS = {"F": "float", "I": "int", "U": "uint"}
 DTYPES = {f"{k}{bits}": f"{kind}{bits}" for k, kind in KINDS.items() for bits in (8, 16, 32, 64)}
@@ -28,16 +28,10 @@ def save(tensor_dict, metadata=None):
 
 
 def load(data):
-    entries, _, body = split(data)
-    arrays = {}
-    for name, entry in entries.items():
-        start, end = entry["data_offsets"]
-        try:
-            numbers = np.frombuffer(body[start:end], DTYPES[entry["dtype"]])
-            arrays[name] = numbers.reshape(entry["shape"]).copy()
-        except ValueError as error:
-            raise SafetensorError(f"the shape of {name} does not match its bytes") from error
-    return arrays
+    return {
+        name: np.frombuffer(entry["data"], DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        for name, entry in deserialize(data)
+    }
 
 
 def save_file(tensor_dict, filename, metadata=None):
