@@ -12,7 +12,7 @@ tensor([2., 4.])
 from math import e, inf, nan, pi
 
 from . import autograd, func, nn, optim, tensors, testing, utils
-from .checking import gradcheck
+from .checking import check_backward, gradcheck
 from .checkpoints import load, save
 from .compat import *
 from .explanation import explain

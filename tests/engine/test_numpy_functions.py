@@ -47,6 +47,11 @@ CALLS = [
     *["np.dot(b, list(B))", "np.outer(b, list(B))", "np.einsum('i,i', b, list(B))"],
     *["np.clip(a, list(B), None)"],
     *["np.concatenate([[1.0], b])", "np.stack([b, B], -1)", "np.stack([B, b])"],
+    *["np.hstack([a, a])", "np.hstack((b[0], b, a[0]))", "np.vstack([a, b])", "np.hsplit(a, 3)[1]"],
+    *["np.array_split(a, 2, 1)[0]", "np.pad(a, 1, 'constant')"],
+    *["np.tensordot(a, b, 1)", "np.tensordot(a, a)", "np.tensordot(a, a, (0, -2))"],
+    *["np.tensordot(a[None], a, ([2, 1], [1, 0]))", "np.linalg.norm(a, 2, 1)"],
+    *["np.linalg.norm(a, 'fro')", "np.lib.stride_tricks.sliding_window_view(a, (2, 2))"],
 ]
 ARRAY_METHODS = [
     *[f"a.{name}()" for name in ("sum", "mean", "prod", "max", "min", "var", "std", "cumsum")],

@@ -1,4 +1,4 @@
-"""Checking gradients against finite differences."""
+"""The public checks. What does the work is loaded when one is first called."""
 
 import contextlib
 import textwrap
@@ -101,3 +101,26 @@ def gradgradcheck(
             second_order(*run, grad_outputs, fast_mode, gaps=gen_non_contig_grad_outputs)
         return True
     return False
+
+
+def check_backward(forward: Callable[..., Any], backward: Callable[..., Any], *arrays: Any) -> bool:
+    """Check a backward pass that is written by hand in NumPy, and find its first wrong line.
+
+    >>> def forward(x, w):
+    ...     return x @ w, (x, w)
+    >>> def backward(dout, cache):
+    ...     x, w = cache
+    ...     return dout @ w.T, x.T @ dout
+    >>> tg.check_backward(forward, backward, tg.randn(4, 3), tg.randn(3, 2))
+    True
+
+    `forward(*arrays)` returns a result, or a result and a cache. `backward(dout, cache)`, or
+    without a cache `backward(dout, *arrays)`, returns the inputs' gradients, in order or in a dict
+    by name. Inputs that get none are not checked. For a loss, `dout` can be left out.
+
+    A failure raises `GradcheckError` with the variable and its line, the true and the found
+    values, the likely slip, and the right formula. Both functions run many times, on copies.
+    """
+    from .by_hand.check import check
+
+    return check(forward, backward, arrays)

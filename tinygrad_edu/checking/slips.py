@@ -1,6 +1,6 @@
 """Showing a mismatch, and recognising the usual mistakes in a rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from ..engine import Array
 from ..tensors import Tensor
 from .differences import Finding, Trial, entry, one_hot
+
+TRANSPOSE = "A transpose is missing, or there is one too many."
 
 
 def table(finding: Finding, name: str) -> str:
@@ -31,32 +33,58 @@ def slip(finding: Finding, name: str, args: list[Any]) -> str:
         np.array([trial.slopes(leaf, one_hot(i, leaf.numel())).mean(0) for i in sample]) @ weights
     )
     given = trial.backward(leaf, weights)
-    mine, x = given[sample], leaf._array.ravel()[sample]
+    ignores = np.array_equal(given, trial.backward(leaf, 2 * weights))
+    flipped = ((TRANSPOSE, other[sample]) for other in transposes(trial, leaf, weights, args))
+    x = leaf._array.ravel()[sample]
+    return usual_slip(given[sample], true, "grad" if ignores else "", flipped, {name: x})
 
-    def agrees(candidate: Array) -> Array:
-        return np.isclose(candidate, true, rtol=1e-4, atol=1e-7 * np.abs(true).max())
 
+def usual_slip(
+    given: Array,
+    true: Array,
+    ignored: str,
+    repairs: Iterable[tuple[str, Array]],
+    inputs: dict[str, Array],
+) -> str:
+    """The usual mistake, if there is one, that turns a true gradient into the given one.
+
+    `ignored` names the incoming gradient if it has no effect. A repair is a diagnosis and what
+    would be given if it were heeded. All the arrays have one shape.
+    """
     if not np.isfinite(given).all():
         return "It gives NaN or infinity where the slope is finite."
     if not given.any():
         return "It gives 0, but the result does depend on this input."
-    if np.array_equal(given, trial.backward(leaf, 2 * weights)):
-        return "It ignores grad. The chain rule multiplies the op's own slope by grad."
+    if ignored:
+        return f"It ignores {ignored}. The chain rule multiplies the local slope by {ignored}."
     if not true.any():
         return "Here the result does not change with this input, so it should give 0."
-    if agrees(-mine).all():
+    if agree(-given, true).all():
         return "It has the wrong sign."
-    factor = mine @ true / (true @ true)
-    if true.size == 1:
-        return f"Here it gives {factor:.4g} times the true gradient."
-    if np.count_nonzero(true) > 1 and agrees(mine / factor).all():
+    if factor := multiple(given, true):
         return f"It is off by a constant factor: it gives {factor:.4g} times the true gradient."
-    if any(agrees(other[sample]).all() for other in transposes(trial, leaf, weights, args)):
-        return "A transpose is missing, or there is one too many."
-    for relation, side in ("<", x < 0), (">", x > 0):
-        if agrees(mine)[~side].all() and not (side.all() or agrees(mine)[side].any()):
-            return f"It is wrong only where {name} {relation} 0."
+    for diagnosis, repaired in repairs:
+        if agree(repaired, true).all():
+            return diagnosis
+    if true.size == 1:
+        return f"Here it gives {given.item() / true.item():.4g} times the true gradient."
+    right = agree(given, true)
+    for name, x in inputs.items():
+        for relation, side in ("<", x < 0), (">", x > 0), ("=", x == 0):
+            if right[~side].all() and not (side.all() or right[side].any()):
+                return f"It is wrong only where {name} {relation} 0."
     return ""
+
+
+def agree(given: Array, true: Array, floor: float = 0) -> Array:
+    """Element by element. There is room for a small epsilon that only one of the passes has."""
+    return abs(given - true) <= 1e-4 * abs(true) + 1e-6 * np.abs(true).max(initial=0) + floor
+
+
+def multiple(given: Array, true: Array) -> float:
+    """How many times `true` the given array is, or 0 if it is no multiple or just one number."""
+    factor = float(np.vdot(given, true) / np.vdot(true, true)) if np.count_nonzero(true) > 1 else 0
+    return factor if factor and agree(given / factor, true).all() else 0
 
 
 def transposes(trial: Trial, leaf: Tensor, weights: Array, args: list[Any]) -> Iterator[Array]:

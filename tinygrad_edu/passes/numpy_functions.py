@@ -1,11 +1,13 @@
 """NumPy's functions, with NumPy's meanings, built from ops so that they can be differentiated."""
 
 import math
+import string
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import ops
 from ..engine import Array, Node, Value, mode, wrap
@@ -72,7 +74,9 @@ def var(x: Array, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) 
     return ops.divide(ops.sum(squares, axes, keepdims), max(ops.count(x.shape, axes) - ddof, 0))
 
 
-def norm(x: Array, *, axis: Any = None, keepdims: bool = False) -> Array:
+def norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
+    if ord not in (None, 2 if len(axes_of(x, axis) or x.shape) == 1 else "fro"):
+        raise TypeError(f"np.linalg.norm with ord={ord!r} has no op; write out its sum.")
     return ops.root(ops.sum(ops.square(x), axes_of(x, axis), keepdims), 2)
 
 
@@ -100,13 +104,31 @@ def where(condition: Array, a: Array, b: Array) -> Array:
     return ops.where(condition if is_mask else np.not_equal(condition, 0), a, b)
 
 
-def split(x: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
-    before = (slice(None),) * normalize_axis_index(axis, x.ndim)
-    parts = np.split(np.arange(x.shape[axis]), indices_or_sections)
-    return [ops.index(x, *before, part) for part in parts]
+def splitting(function: Function) -> Function:
+    def split(x: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
+        before = (slice(None),) * normalize_axis_index(axis, x.ndim)
+        parts = function(np.arange(x.shape[axis]), indices_or_sections)
+        spans = [
+            slice(int(each[0]), int(each[-1]) + 1) if each.size else slice(0) for each in parts
+        ]
+        return [ops.index(x, *before, span) for span in spans]
+
+    return split
 
 
-def pad(x: Array, pad_width: Any, *, constant_values: float = 0) -> Array:
+def tensordot(a: Array, b: Array, axes: Any = 2) -> Array:
+    a, b = operand(a), operand(b)
+    pair = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+    left, right = list(string.ascii_lowercase[: a.ndim]), list(string.ascii_uppercase[: b.ndim])
+    for i, j in zip(axes_of(a, pair[0]), axes_of(b, pair[1]), strict=True):
+        right[j] = left[i]
+    kept = [letter for letter in left + right if (letter in left) != (letter in right)]
+    return einsum(f"{''.join(left)},{''.join(right)}->{''.join(kept)}", a, b)
+
+
+def pad(x: Array, pad_width: Any, mode: str = "constant", *, constant_values: float = 0) -> Array:
+    if mode != "constant":
+        raise TypeError(f"np.pad with mode={mode!r} has no op.")
     widths = np.broadcast_to(pad_width, (x.ndim, 2))
     frame = np.full(x.shape + widths.sum(1), constant_values, plain(x).dtype)
     inside = [slice(before, before + size) for (before, _), size in zip(widths, x.shape)]
@@ -137,7 +159,14 @@ DIFFERENTIABLE: dict[Any, Function] = {
     **dict.fromkeys((np.max, np.amax), reduction(ops.amax)),
     **dict.fromkeys((np.min, np.amin), reduction(ops.amin)),
     **{getattr(np, f.__name__): f for f in (reshape, transpose, flip, prod, var, cumsum, einsum)},
-    **{getattr(np, f.__name__): f for f in (dot, matmul, where, split, pad, diag, clip)},
+    **{getattr(np, f.__name__): f for f in (dot, matmul, where, tensordot, pad, diag, clip)},
+    **{f: splitting(f) for f in (np.split, np.array_split)},
+    np.hsplit: lambda x, sections: np.split(x, sections, min(x.ndim - 1, 1)),
+    np.hstack: lambda arrays: np.concatenate(
+        [*map(np.atleast_1d, arrays)], min(np.ndim(arrays[0]), 2) // 2
+    ),
+    np.vstack: lambda arrays: np.concatenate([*map(np.atleast_2d, arrays)]),
+    sliding_window_view: rearranging(sliding_window_view),
     np.sum: reduction(ops.sum),
     np.mean: reduction(ops.mean),
     np.std: lambda *args, **kwargs: ops.root(var(*args, **kwargs), 2),
@@ -167,7 +196,7 @@ FLAT_NAMES = """shape ndim size result_type zeros_like ones_like empty_like argm
     signbit floor ceil rint round trunc floor_divide"""
 FLAT = {getattr(np, name) for name in FLAT_NAMES.split()}
 OF_SHAPES = {np.shape, np.ndim, np.size, np.result_type}
-OF_SEQUENCES = {np.concatenate, np.stack}
+OF_SEQUENCES = {np.concatenate, np.stack, np.hstack, np.vstack}
 OF_OPERANDS = {np.outer, np.einsum, np.clip, np.where}
 
 

@@ -1,0 +1,104 @@
+"""The course of a check: compare the final gradients, and only if one is wrong look for why."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from ...nested import leaves
+from ..gradients import GradcheckError
+from .layer import Layer
+from .report import report
+from .search import Run, Search
+from .truth import Truth, moved
+
+KINK = (
+    "(The inputs were moved by up to 0.001, to get away from a kink, as relu has at 0, where no "
+    "derivative exists.)"
+)
+
+
+@np.errstate(all="ignore")
+def check(forward: Any, backward: Any, arguments: tuple[Any, ...]) -> bool:
+    state = np.random.get_state()
+    try:
+        layer, screen = Layer(forward, backward, arguments), sys.stdout
+        with redirect_stdout(None):  # what the two functions print is shown only once
+            compare(layer, screen)
+    finally:
+        np.random.set_state(state)
+    return True
+
+
+def compare(layer: Layer, screen: Any) -> None:
+    require_checkable(layer)
+    run = Run(layer, screen)
+    places = {} if run.error else layer.paired(run.returned, run.name_of)
+    arrays = [i for i in layer.floats if np.ndim(layer.inputs[i])]
+    wanted = list(places) or arrays or layer.floats
+    notes = []
+    if leave_kink(layer, wanted):
+        run, notes = Run(layer), [KINK]
+    truth = Truth(layer, wanted)
+    finals = {place: truth.of_input(i) for i, place in places.items()}
+    for i, place in places.items():
+        if not np.isfinite(finals[place].value).all():
+            raise GradcheckError(
+                f"Nothing was checked: the gradient of {layer.names[i]} is not finite here. "
+                "Choose inputs inside the function's domain.",
+                inconclusive=True,
+            )
+    search = Search(run, truth, finals)
+    if run.error or len(search.right_results(run.returned)) < len(finals):
+        if truth.obstacle:
+            notes.append(
+                f"forward could not be recorded ({truth.obstacle}). So only the final gradients "
+                "were checked, by finite differences, and the slip may be on an earlier line."
+            )
+        if layer.has_guessed:
+            notes.append(
+                "(backward returns fewer gradients than there are inputs. They were taken for "
+                f"those of {', '.join(layer.names[i] for i in places)}. A dict can name others.)"
+            )
+        raise GradcheckError(*filter(None, report(search)), *notes) from run.error
+    if layer.is_loss and layer.takes_dout:
+        halved = [x if x is None else x / 2 for x in leaves(layer.backward_call(times=2)())]
+        if len(search.right_results(halved)) < len(finals):
+            raise GradcheckError(
+                "The gradients are right only if dout is 1. The chain rule multiplies each of them "
+                "by dout, once. If nothing comes after this loss, backward can do without that "
+                "parameter."
+            )
+
+
+def require_checkable(layer: Layer) -> None:
+    first = np.concatenate(layer.outputs, axis=None)
+    if not (first.size and np.isfinite(first).all()):
+        raise GradcheckError(
+            "Nothing was checked: the result of forward is empty, NaN or infinite. Choose other "
+            "inputs.",
+            inconclusive=True,
+        )
+    if not all(np.array_equal(first, moved(layer, {})) for _ in range(3)):
+        raise GradcheckError(
+            "Nothing was checked: forward gives different results for the same inputs. Pass its "
+            "random generator or its mask as an argument, or seed it inside the function.",
+            inconclusive=True,
+        )
+
+
+def leave_kink(layer: Layer, wanted: list[int]) -> bool:
+    """Move the inputs a little if the slopes to either side differ, since any answer would do."""
+    random = np.random.default_rng(1)
+    way = {i: random.uniform(-1, 1, np.shape(layer.inputs[i])) for i in wanted}
+
+    def bend(step: float) -> Any:
+        below, here, above = (moved(layer, {i: s * way[i] for i in way}) for s in (-step, 0, step))
+        return np.maximum(abs(above + below - 2 * here) - 1e-13 * abs(here).max(), 0)
+
+    # A tenth of the step gives a tenth of the bend at a kink, and a hundredth on a curve.
+    if is_kink := bool((bend(1e-7) > bend(1e-6) / 20 + 1e-13).any()):
+        layer.inputs = [x + 1e-3 * way[i] if i in way else x for i, x in enumerate(layer.inputs)]
+        layer.outputs = layer.run(layer.inputs)[0]
+    return is_kink
