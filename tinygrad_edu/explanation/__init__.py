@@ -18,7 +18,15 @@ formulas.py      the equations for a whole graph, or for one node
 steps.py         both passes, one step at a time
 drawing.py       the graph as SVG
 page.py          the steps and the drawing in one HTML file
-health.py        the report on a network (network.py) that does not learn (causes.py)
+health.py        the report on a network that does not learn
+
+That report rests on:
+
+network.py       a graph read as layers, with their optimizers
+causes.py        what can be read off it
+trials.py        training a copy of it
+remedies.py      changes to try on the copy
+diagnosis.py     which to try, and whether one has helped
 """
 
 from __future__ import annotations

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .causes import CAUSES
+from .causes import FAULTS
+from .diagnosis import Diagnosis
 from .graph import kind
 from .network import Network
 from .text import cut, norm, width
@@ -15,17 +16,21 @@ from .text import cut, norm, width
 @np.errstate(all="ignore")
 def report(net: Network) -> str:
     graph = net.graph
-    findings = cut([f"* {finding}" for cause in CAUSES for finding in cause(net)], 12)
+    diagnosis = Diagnosis(net)
+    findings = [*(finding for fault in FAULTS for finding in fault(net)), *diagnosis.causes]
+    findings = cut([f"* {finding}" for finding in findings], 12)
     verdict = "Likely causes:" if findings else "No known cause of not learning was found."
     if graph.obstacle:
         verdict = "Likely causes in the structure:" if findings else "The structure shows no fault."
-    paragraphs = [*graph.notes(net.names), verdict, *findings]
+    paragraphs = [*graph.notes(net.names), *diagnosis.notes, verdict, *findings]
     if net.bystanders:
         paragraphs.append(
             f"The loss does not reach {', '.join(cut(net.bystanders, 6))}. If that is part of "
             "this model, look for a detach(), .data or no_grad()."
         )
-    blocks = [f"The loss is {net.loss:.4g}."] if graph.root in graph.values else []
+    blocks = (
+        [f"The loss is {net.loss:.4g}{diagnosis.standing}."] if graph.root in graph.values else []
+    )
     blocks += [table(parameter_rows(net)), table(activation_rows(net))]
     blocks += [textwrap.fill(p, 80, subsequent_indent="  " * (p[0] == "*")) for p in paragraphs]
     return "\n\n".join(filter(None, blocks))

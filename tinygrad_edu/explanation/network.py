@@ -1,17 +1,20 @@
 """A graph read as a network: its layers, their units, and the parameters that it leaves out."""
 
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import Array, Node
+from ..engine import Array, Node, Shape
 from ..nn import Module, Parameter
 from ..nn.members import named_members
-from ..optim import SGD, Optimizer
+from ..optim import Optimizer
+from ..optim.stepping import number
 from .graph import ACTIVATIONS, LAYERS, Graph, kind
 from .names import Variables, of_kind, tensors_in
+from .values import tensor_of
 
 MOVES = {"reshape", "transpose", "cast", "copy", "assign"}
 FLAT = 0.01  # a slope below this passes almost no gradient
@@ -26,29 +29,56 @@ class Layer(NamedTuple):
     unit_axis: int  # of the weight
 
 
+class Group(NamedTuple):
+    """Some parameters, and how they are updated."""
+
+    optimizer: Any  # its class
+    settings: dict[str, Any]
+    nodes: list[Node]
+
+
 class Network:
     def __init__(self, graph: Graph, names: dict[Node, str], variables: Variables) -> None:
-        self.graph, self.names = graph, names
+        self.graph, self.names, self.data = graph, names, set(graph.data)
         self.loss: float = graph.values.get(graph.root, np.array(np.nan)).item()
 
         # The variables will change, so what is needed of them is taken now.
-        self.rates: dict[Node, float] = {}  # for the parameters that SGD updates
-        models = [
-            [p for _, p in named_members(each, Parameter)] for _, each in of_kind(variables, Module)
-        ]
+        modules = {
+            id(each): [p for _, p in named_members(each, Parameter)]
+            for _, each in of_kind(variables, Module)
+        }
+        models = list(modules.values())
+        self.groups: list[Group] = []
+        left = set(graph.parameters)
         for _, optimizer in of_kind(variables, Optimizer):
             for group in optimizer.param_groups:
                 models.append(group["params"])
-                if isinstance(optimizer, SGD):
-                    self.rates |= {each._node: float(group["lr"]) for each in group["params"]}
+                if nodes := [each._node for each in group["params"] if each._node in left]:
+                    left -= {*nodes}
+                    settings = {key: number(x) for key, x in group.items() if "param" not in key}
+                    self.groups.append(Group(type(optimizer), settings, nodes))
+
         in_use = [model for model in models if any(p._node in graph.tracked for p in model)]
         members = {id(parameter) for model in in_use for parameter in model}
+        nearest = dict(reversed(variables))  # a local variable hides a global one of its name
+        hidden = {id(x) for path, x in variables if nearest[path] is not x}
+        hidden |= {id(p) for key in hidden for p in modules.get(key, [])}
         self.unreached: list[str] = []  # parameters of this model
         self.bystanders: list[str] = []  # parameters that may belong to another
         for name, tensor in tensors_in(variables, graph):
             node = tensor._node
-            if tensor._node.tracked and node not in graph.tracked and not node.op:
-                (self.unreached if id(tensor) in members else self.bystanders).append(name)
+            if node.tracked and node not in graph.tracked and not node.op:
+                if id(tensor) in members:
+                    self.unreached.append(name)
+                elif id(tensor) not in hidden:
+                    self.bystanders.append(name)
+
+        # When the parameters were made, when one last changed, and when one last got a gradient.
+        self.made = max(node.time for node in graph.parameters)
+        self.changed = max(self.made, *(node.memory.written for node in graph.parameters))
+        grads = [getattr(tensor_of(node), "_grad", None) for node in graph.parameters]
+        times = [max(grad._node.time, grad._added) for grad in grads if grad is not None]
+        self.differentiated = max(times, default=0)
 
     @cached_property
     def layers(self) -> dict[Node, list[Layer]]:
@@ -68,6 +98,61 @@ class Network:
 
     def all_layers(self) -> list[Layer]:
         return [layer for layers in self.layers.values() for layer in layers]
+
+    @cached_property
+    def outputs(self) -> list[Node]:
+        """The layers that feed no other."""
+        feeding: set[Node] = set()
+        for node in reversed(self.graph.ops):
+            if node in feeding or node in self.layers:
+                feeding.update(self.graph.inputs(node))
+        return [node for node in self.layers if node not in feeding and node is not self.graph.root]
+
+    @cached_property
+    def tail(self) -> list[Node]:
+        """The ops that lead from there to the loss."""
+        return self.downstream(self.outputs)
+
+    def downstream(self, nodes: Iterable[Node]) -> list[Node]:
+        reached, found = set(nodes), []
+        for node in self.graph.ops:
+            if not reached.isdisjoint(self.graph.inputs(node)):
+                reached.add(node)
+                found.append(node)
+        return found
+
+    @cached_property
+    def dropouts(self) -> dict[Node, float]:
+        """Each factor that is 0 for a share p of its elements and 1 / (1 − p) elsewhere, with p."""
+        found = {}
+        for mask in [node.inputs[1] for node in self.graph.ops if kind(node) == "multiply"]:
+            if type(mask) is Node and mask in self.data and mask in self.graph.values:
+                x = self.graph.values[mask]
+                share = 1 - 1 / float(high := x.max(initial=1))
+                if share and np.isin(x, [0, high]).all() and abs((x == 0).mean() - share) < 0.2:
+                    found[mask] = share
+        return found
+
+    def derived_data(self) -> list[Node]:
+        """Inputs that were computed from the weights without a gradient, such as a mask."""
+        memories = {node.memory for node in self.graph.tracked}
+
+        def is_derived(x: Any) -> bool:
+            if type(x) is not Node:
+                return type(x) is weakref.ref  # as an origin holds an op's result
+            return x.memory in memories or bool(x.origin and any(map(is_derived, x.origin.inputs)))
+
+        return list(filter(is_derived, self.graph.data))
+
+    def in_columns(self, layer: Node) -> bool:
+        """Whether each example is a column, as in W @ x."""
+        return layer in self.layers and self.layers[layer][0].weight is layer.inputs[0]
+
+    def one_example(self, layer: Node) -> Shape:
+        """The shape of a layer's result, with a 1 for each axis but that of its units."""
+        units = self._unit_axis(layer, len(layer.shape)) % max(1, len(layer.shape))
+        has_units = len(self.layers[layer][0].weight.shape) > 1
+        return tuple(n if has_units and i == units else 1 for i, n in enumerate(layer.shape))
 
     def unmoved(self, node: Node) -> Node:
         """What this value was before it was reshaped or copied."""
@@ -91,14 +176,11 @@ class Network:
             if node.op and kind(node) in ACTIVATIONS and out is not None and out.size:
                 given, rule = self.graph.values.get(node.inputs[0]), node.op.rules[0]
                 slope = rule.function(*rule.pick([given, out, np.ones_like(out)]))
-                yield node, by_unit(np.atleast_1d(slope < FLAT), self._unit_axis(node))
+                axis = self._unit_axis(self.before_bias(node.inputs[0]), len(node.shape))
+                yield node, by_unit(np.atleast_1d(slope < FLAT), axis)
 
-    def _unit_axis(self, activation: Node) -> int:
-        layer, dimensions = self.before_bias(activation.inputs[0]), len(activation.shape)
-        in_columns = (
-            layer in self.layers and self.layers[layer][0].weight is layer.inputs[0]
-        )  # W @ x
-        if dimensions < 2 or (in_columns and dimensions == 2):
+    def _unit_axis(self, layer: Node, dimensions: int) -> int:
+        if dimensions < 2 or (self.in_columns(layer) and dimensions == 2):
             return 0
         return 1 if dimensions == 4 or kind(layer) == "convolution" else -1
 

@@ -1,0 +1,228 @@
+"""Training runs as learners write them. Each ends with the health report on one more batch."""
+
+from itertools import pairwise
+
+import numpy as np
+
+import tinygrad_edu as tg
+from tinygrad_edu import nn, optim
+from tinygrad_edu.nn import functional as F
+
+
+def xor():
+    return tg.tensor([[0.0, 0], [0, 1], [1, 0], [1, 1]]), tg.tensor([[0.0], [1], [1], [0]])
+
+
+def blobs(count=60, classes=3, features=4, noise=0.5):
+    labels = tg.arange(count) % classes
+    return 1.5 * tg.randn(classes, features)[labels] + noise * tg.randn(count, features), labels
+
+
+def rings(count=64):
+    labels, angle = tg.arange(count) % 2, 2 * np.pi * tg.rand(count)
+    return (0.5 + labels)[:, None] * tg.stack([angle.cos(), angle.sin()], 1), labels
+
+
+def wave(count=40):
+    x = tg.linspace(-3, 3, count)[:, None]
+    return x, x.sin()
+
+
+def line(count=50, noise=0.1):
+    x = tg.randn(count, 3)
+    return x, x @ tg.tensor([[1.0], [-2], [0.5]]) + 1 + noise * tg.randn(count, 1)
+
+
+def pictures(count=24):
+    """One of three rows is bright."""
+    labels, x = tg.arange(count) % 3, 0.3 * tg.rand(count, 1, 6, 6)
+    x[tg.arange(count), 0, 2 * labels] += 0.7
+    return x, labels
+
+
+def mlp(*sizes, between=nn.Tanh, last=nn.Identity, start=None):
+    layers = [each for pair in pairwise(sizes) for each in (nn.Linear(*pair), between())]
+    model = nn.Sequential(*layers[:-1], last())
+    for parameter in model.parameters() if start else []:
+        start(parameter)
+    return model
+
+
+def cnn():
+    return nn.Sequential(
+        nn.Conv2d(1, 4, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(16, 3)
+    )
+
+
+class Reader(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm, self.out = nn.LSTM(6, 8, batch_first=True), nn.Linear(8, 3)
+
+    def forward(self, x):
+        return self.out(self.lstm(x[:, 0])[0][:, -1])
+
+
+def trained(model, data, criterion, cls=optim.SGD, steps=100, batch=None, only=None, **settings):
+    """With `cls=None` the update is written by hand. `only` picks what the optimizer gets."""
+    (inputs, targets), update = data, settings.pop("update", True)
+    optimizer = cls and cls((only or model).parameters(), **settings)
+    for step in range(steps + 1):
+        rows = tg.randperm(len(inputs))[:batch] if batch else slice(None)
+        x, t = inputs[rows], targets[rows]
+        loss = criterion(model(x), t)
+        if step == steps:
+            return tg.explain(loss).health()
+        model.zero_grad()
+        loss.backward()
+        if optimizer and update:
+            optimizer.step()
+        elif update:
+            with tg.no_grad():
+                for parameter in model.parameters():
+                    parameter -= settings["lr"] * parameter.grad
+
+
+def changed(data, inputs=lambda x: x, targets=lambda t: t):
+    return inputs(data[0]), targets(data[1])
+
+
+def gate(hidden=4, between=nn.Sigmoid, **options):
+    return mlp(2, hidden, 1, between=between, last=nn.Sigmoid, **options)
+
+
+def squared(y, t):
+    return ((y - t) ** 2).sum() / 2
+
+
+def penalised(model, criterion, strength):
+    return lambda y, t: criterion(y, t) + strength * sum((p**2).sum() for p in model.parameters())
+
+
+mse, bce, entropy, Adam = F.mse_loss, F.binary_cross_entropy, F.cross_entropy, optim.Adam
+SMALL, LARGE = "Learning rate too small", "Learning rate too large"
+
+# By name: the cause that was planted, and the run.
+STUCK = {
+    "xor at 0.1": (SMALL, lambda: trained(gate(), xor(), mse, lr=0.1)),
+    "xor at 0.001": (SMALL, lambda: trained(gate(), xor(), mse, lr=0.001)),
+    "adam at 1e-7": (SMALL, lambda: trained(mlp(4, 16, 3), blobs(), entropy, Adam, lr=1e-7)),
+    "relu at 50": (LARGE, lambda: trained(mlp(2, 16, 2, between=nn.ReLU), rings(), entropy, lr=50)),
+    "summed loss": (LARGE, lambda: trained(mlp(3, 1), line(), squared, lr=0.1)),
+    "no hidden layer": (
+        "No linear model",
+        lambda: trained(mlp(2, 1, last=nn.Sigmoid), xor(), bce, lr=1),
+    ),
+    "no activation": (
+        "No activation",
+        lambda: trained(gate(between=nn.Identity), xor(), mse, lr=1),
+    ),
+    "nine sigmoids": (
+        "Vanishing",
+        lambda: trained(mlp(4, *[8] * 9, 3, between=nn.Sigmoid), blobs(), entropy, lr=0.1),
+    ),
+    "step without brackets": (
+        "The weights never",
+        lambda: trained(gate(), xor(), bce, lr=1, update=False),
+    ),
+    "sigmoid before entropy": (
+        "Squashed",
+        lambda: trained(mlp(4, 16, 3, last=nn.Sigmoid), blobs(), entropy, lr=0.1),
+    ),
+    "relu before entropy": (
+        "Squashed",
+        lambda: trained(mlp(4, 10, last=nn.ReLU), blobs(classes=10, noise=0.1), entropy, lr=0.5),
+    ),
+    "scores into nll": (
+        "No logarithm",
+        lambda: trained(mlp(4, 16, 3), blobs(), F.nll_loss, lr=0.01),
+    ),
+    "decay of 1": (
+        "Too much weight decay",
+        lambda: trained(gate(between=nn.Tanh), xor(), bce, lr=0.5, weight_decay=1),
+    ),
+    "targets of ±1": (
+        "Targets out of reach",
+        lambda: trained(gate(), changed(xor(), targets=lambda t: 2 * t - 1), mse, lr=1),
+    ),
+    "softmax over the batch": (
+        "Softmax over the wrong",
+        lambda: trained(mlp(4, 16, 3, last=lambda: nn.LogSoftmax(0)), blobs(), F.nll_loss, lr=0.1),
+    ),
+    "pixels to 255": (
+        "Unscaled",
+        lambda: trained(cnn(), changed(pictures(), lambda x: 255 * x), entropy, lr=0.1, steps=30),
+    ),
+    "negated loss": ("Wrong sign", lambda: trained(gate(), xor(), lambda y, t: -mse(y, t), lr=1)),
+    "shuffled labels": (
+        "Labels unrelated",
+        lambda: trained(
+            mlp(10, 32, 3),
+            changed(blobs(3000, features=10), targets=lambda t: t[tg.randperm(3000)]),
+            entropy,
+            Adam,
+            400,
+            64,
+            lr=0.01,
+        ),
+    ),
+    "dropout of 0.95": (
+        "Too much dropout",
+        lambda: trained(
+            mlp(2, 16, 2, between=lambda: nn.Sequential(nn.ReLU(), nn.Dropout(0.95))),
+            rings(),
+            entropy,
+            Adam,
+            lr=0.01,
+        ),
+    ),
+    "zeros": ("Equal weights", lambda: trained(gate(start=nn.init.zeros_), xor(), bce, lr=1)),
+}
+
+HEALTHY = {
+    "xor at the start": lambda: trained(gate(), xor(), bce, lr=1, steps=0),
+    "xor on its plateau": lambda: trained(gate(), xor(), mse, lr=2, steps=200),
+    "xor at the end": lambda: trained(gate(between=nn.Tanh), xor(), bce, lr=1, steps=500),
+    "xor by hand": lambda: trained(gate(), xor(), squared, None, lr=1, steps=50),
+    "line": lambda: trained(mlp(3, 1), line(), mse, lr=0.01, steps=5),
+    "noisy line": lambda: trained(mlp(3, 1), line(noise=3), mse, lr=0.1),
+    "overlapping classes": lambda: trained(
+        mlp(4, 32, 3), blobs(600, noise=2.5), entropy, batch=32, lr=0.05
+    ),
+    "default adam": lambda: trained(mlp(2, 32, 2, between=nn.ReLU), rings(), entropy, Adam, 10),
+    "dropout of 0.5": lambda: trained(
+        mlp(4, 32, 3, between=lambda: nn.Sequential(nn.ReLU(), nn.Dropout())),
+        blobs(),
+        entropy,
+        Adam,
+    ),
+    "cnn": lambda: trained(cnn(), pictures(), entropy, steps=3, lr=0.05, momentum=0.9),
+    "lstm": lambda: trained(Reader(), pictures(), entropy, Adam, 3, lr=0.01),
+    "some decay": lambda: trained(mlp(1, 16, 1), wave(), mse, optim.AdamW, lr=0.01),
+    "label smoothing": lambda: trained(
+        mlp(4, 3), blobs(), nn.CrossEntropyLoss(label_smoothing=0.2), lr=0.1
+    ),
+    "one example": lambda: trained(mlp(4, 8, 3), blobs(), entropy, batch=1, steps=5, lr=0.05),
+    "low rank": lambda: trained(mlp(3, 2, 1, between=nn.Identity), line(), mse, steps=0, lr=0.05),
+    "a classifier from zeros": lambda: trained(
+        mlp(4, 3, start=nn.init.zeros_), blobs(), entropy, steps=0, lr=0.1
+    ),
+    "batch norm": lambda: trained(
+        mlp(2, 16, 16, 2, between=lambda: nn.Sequential(nn.BatchNorm1d(16), nn.ReLU())),
+        rings(),
+        entropy,
+        steps=2,
+        lr=0.1,
+    ),
+    "a penalty": lambda: trained(m := mlp(4, 8, 3), blobs(), penalised(m, entropy, 0.01), lr=0.1),
+    "entropy written out": lambda: trained(
+        mlp(4, 3),
+        blobs(),
+        lambda z, t: -z.softmax(1)[tg.arange(60), t].log().mean(),
+        steps=5,
+        lr=0.1,
+    ),
+    "large inputs with adam": lambda: trained(
+        cnn(), changed(pictures(), lambda x: 255 * x), entropy, Adam, 20, lr=0.01
+    ),
+}
