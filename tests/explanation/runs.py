@@ -83,6 +83,46 @@ def trained(model, data, criterion, cls=optim.SGD, steps=100, batch=None, only=N
                     parameter -= settings["lr"] * parameter.grad
 
 
+class ByHand(nn.Module):
+    """Two layers as in a textbook, with an example in each column."""
+
+    def __init__(self, scale=1.0, activation=tg.sigmoid):
+        super().__init__()
+        self.w1, self.w2 = (nn.Parameter(scale * tg.randn(shape)) for shape in [(6, 2), (1, 6)])
+        self.b1, self.b2 = nn.Parameter(tg.zeros(6, 1)), nn.Parameter(tg.zeros(1, 1))
+        self.activation = activation
+
+    def forward(self, x):
+        return tg.sigmoid(self.w2 @ self.activation(self.w1 @ x.T + self.b1) + self.b2).T
+
+
+def dead(model):
+    nn.init.constant_(model[0].bias, -10)
+    return model
+
+
+def cornered():
+    """Both hidden units look mostly at the first input, which leads XOR to a local minimum."""
+    model = gate(2, nn.Tanh)
+    with tg.no_grad():
+        model[0].weight.copy_(tg.tensor([[4.0, 2], [4, -2]]))
+        model[2].weight.copy_(tg.tensor([[1.0, -1]]))
+    return model
+
+
+def words(count=48):
+    tokens = tg.randint(0, 8, (count, 2))
+    return tokens, tokens[:, 0] % 4
+
+
+def embedded():
+    return nn.Sequential(nn.Embedding(8, 4), nn.Flatten(), mlp(8, 16, 4))
+
+
+def log_likelihood(y, t):
+    return (t * y.log() + (1 - t) * (1 - y).log()).mean()
+
+
 def changed(data, inputs=lambda x: x, targets=lambda t: t):
     return inputs(data[0]), targets(data[1])
 
@@ -155,7 +195,7 @@ STUCK = {
     ),
     "negated loss": ("Wrong sign", lambda: trained(gate(), xor(), lambda y, t: -mse(y, t), lr=1)),
     "shuffled labels": (
-        "Labels unrelated",
+        "Labels barely related",
         lambda: trained(
             mlp(10, 32, 3),
             changed(blobs(3000, features=10), targets=lambda t: t[tg.randperm(3000)]),
@@ -177,6 +217,89 @@ STUCK = {
         ),
     ),
     "zeros": ("Equal weights", lambda: trained(gate(start=nn.init.zeros_), xor(), bce, lr=1)),
+    "lstm at 1e-5": (SMALL, lambda: trained(Reader(), pictures(), entropy, steps=10, lr=1e-5)),
+    "rmsprop at 1e-6": (
+        SMALL,
+        lambda: trained(embedded(), words(), entropy, optim.RMSprop, lr=1e-6),
+    ),
+    "adam at 3": (
+        LARGE,
+        lambda: trained(mlp(1, 16, 16, 1, between=nn.ReLU), wave(), mse, Adam, lr=3),
+    ),
+    "cnn at 20": (
+        LARGE,
+        lambda: trained(cnn(), pictures(), entropy, steps=20, lr=20, momentum=0.9),
+    ),
+    "momentum of 1": (
+        "Too much momentum",
+        lambda: trained(mlp(3, 1), line(), mse, lr=0.05, momentum=1),
+    ),
+    "biases of -10": (
+        "Dead ReLUs",
+        lambda: trained(dead(mlp(2, 16, 2, between=nn.ReLU)), rings(), entropy, Adam, lr=0.01),
+    ),
+    "weights of 100": ("Saturated", lambda: trained(ByHand(100), xor(), squared, None, lr=1)),
+    "all ones": (
+        "Equal weights",
+        lambda: trained(mlp(2, 8, 2, start=nn.init.ones_), rings(), entropy, lr=0.3),
+    ),
+    "local minimum": (
+        "Bad starting point",
+        lambda: trained(cornered(), xor(), bce, steps=500, lr=1),
+    ),
+    "deep and small": (
+        "Vanishing",
+        lambda: trained(
+            mlp(4, *[16] * 7, 3, start=lambda p: nn.init.normal_(p, std=0.01)),
+            blobs(),
+            entropy,
+            lr=0.1,
+        ),
+    ),
+    "softmax twice": (
+        "Squashed",
+        lambda: trained(
+            mlp(4, 16, 5, last=lambda: nn.Softmax(1)), blobs(classes=5), entropy, Adam, lr=0.01
+        ),
+    ),
+    "sigmoid twice": (
+        "Squashed",
+        lambda: trained(ByHand(), xor(), F.binary_cross_entropy_with_logits, lr=1),
+    ),
+    "relu for a wave": (
+        "Targets out of reach",
+        lambda: trained(mlp(1, 16, 1, last=nn.ReLU), wave(), F.l1_loss, Adam, lr=0.01),
+    ),
+    "no minus": ("Wrong sign", lambda: trained(ByHand(), xor(), log_likelihood, None, 10, lr=0.1)),
+    "rings by a line": (
+        "No linear model",
+        lambda: trained(mlp(2, 2), rings(200), entropy, Adam, lr=0.05),
+    ),
+    "prices": (
+        "Unscaled",
+        lambda: trained(mlp(3, 16, 1), changed(line(), lambda x: 1000 * x + 5000), mse, lr=0.01),
+    ),
+    "a penalty of 1": (
+        "Too much weight decay",
+        lambda: trained(m := mlp(2, 16, 2), rings(), penalised(m, entropy, 1), lr=0.1),
+    ),
+    "last layer only": (
+        "Not in the optimizer",
+        lambda: trained(m := mlp(2, 4, 2), rings(), entropy, Adam, only=m[2], lr=0.03),
+    ),
+    "by hand at 1e-4": (
+        "Your update or its rate",
+        lambda: trained(ByHand(activation=tg.tanh), xor(), squared, None, 1000, lr=1e-4),
+    ),
+    "a column against a row": (
+        "Broadcast",
+        lambda: trained(
+            mlp(3, 1),
+            changed(line(), targets=tg.flatten),
+            lambda y, t: ((y - t) ** 2).mean(),
+            lr=0.1,
+        ),
+    ),
 }
 
 HEALTHY = {

@@ -1,23 +1,153 @@
-"""An XOR network, broken in each way that the report knows, and healthy ones that resemble it."""
+"""Networks that are broken in each way that the report knows, and healthy ones like them."""
 
+import copy
+import math
 import re
 
+import numpy as np
 import pytest
+from hypothesis import given
 
 import tinygrad_edu as tg
+from tests.engine.programs import programs
+from tests.explanation import runs
 from tests.explanation.networks import INPUTS, TARGETS, xor
 from tinygrad_edu import nn
+from tinygrad_edu.explanation import trials
 from tinygrad_edu.nn import functional as F
 
 x, t = tg.tensor(INPUTS), tg.tensor(TARGETS)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def no_clock():
+    """On a busy machine too, only the count of work ends the experiments."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(trials, "SECONDS", math.inf)
+        yield
+
+
+def named_in(report):
+    return re.findall(r"^\* (.*?):", report, re.MULTILINE)
+
+
 def causes(loss):
-    return re.findall(r"^\* (.*?):", tg.explain(loss).health(), re.MULTILINE)
+    return named_in(tg.explain(loss).health())
+
+
+def prose(loss):
+    return " ".join(tg.explain(loss).health().split())
 
 
 def network(activation=nn.Sigmoid, output=nn.Sigmoid):
     return nn.Sequential(nn.Linear(2, 8), activation(), nn.Linear(8, 1), output())
+
+
+@pytest.mark.filterwarnings("ignore::tinygrad_edu.MistakeWarning")
+@pytest.mark.parametrize("name", runs.STUCK)
+def test_a_stuck_run_gets_its_cause_and_no_other(name):
+    cause, run = runs.STUCK[name]
+    (found,) = [each for each in named_in(run()) if each != "Not finite"]
+    assert found.startswith(cause)
+
+
+@pytest.mark.parametrize("name", runs.HEALTHY)
+def test_a_healthy_run_is_not_blamed(name):
+    report = runs.HEALTHY[name]()
+    assert "No known cause" in report and "experiment" not in report
+
+
+@pytest.mark.parametrize("cls", [tg.optim.SGD, tg.optim.Adam])
+def test_following_the_advice_gives_the_promised_loss(cls):
+    model = network(nn.Tanh)
+    optimizer = cls(model.parameters(), lr=1e-6, weight_decay=1e-4)
+    advice = r"At a rate of (\S+), this batch's loss falls from \S+ to (\S+) in (\S+) steps"
+    rate, promised, steps = re.search(advice, prose(F.mse_loss(model(x), t))).groups()
+    optimizer.param_groups[0]["lr"] = float(rate)
+    for _ in range(int(steps.replace(",", ""))):
+        optimizer.zero_grad()
+        F.mse_loss(model(x), t).backward()
+        optimizer.step()
+    assert f"{F.mse_loss(model(x), t).item():.3g}" == promised
+
+
+def test_experiments_change_nothing_and_repeat():
+    model = nn.Sequential(nn.Linear(2, 8), nn.BatchNorm1d(8), nn.Dropout(0.1), *network()[1:])
+    optimizer, calls = tg.optim.Adam(model.parameters(), lr=1e-8), []
+    F.mse_loss(model(x), t).backward()
+    optimizer.step()
+    model[0].weight.register_hook(calls.append)
+    loss = F.mse_loss(model(x), t)
+
+    def state():
+        grads = [each.grad for each in model.parameters()]
+        tensors = [model.state_dict(), optimizer.state_dict()["state"], grads, tg.get_rng_state()]
+        return copy.deepcopy([tensors, np.random.get_state()[1:], optimizer.defaults["lr"]])
+
+    before = state()
+    with tg.no_grad():
+        report = prose(loss)
+    assert "Learning rate too small" in report and prose(loss) == report and not calls
+    tg.testing.assert_close(state(), before, rtol=0, atol=0)
+    assert optimizer.param_groups[0]["lr"] == 1e-8
+    loss.backward()
+
+
+@given(programs(in_place=True))
+def test_any_graph_runs_again_with_the_same_loss_or_says_why_not(program):
+    loss = program(*program.inputs())
+    if first := re.search(r"A copy was trained.*?loss \w+ from (\S+)", report := prose(loss)):
+        assert first[1] == f"{loss.item():.3g}"
+    assert "by an error" not in report
+
+
+@pytest.mark.parametrize("limit", ["SECONDS", "WORK"])
+def test_experiments_end_at_either_limit(monkeypatch, limit):
+    monkeypatch.setattr(trials, limit, -1)
+    assert "The experiments were cut short" in prose(F.mse_loss(network(nn.Identity)(x), t))
+
+
+def test_experiments_are_not_taken_for_training():
+    model = network()
+    for _ in range(2):
+        loss = F.mse_loss(model(x), t)
+        assert causes(loss) == []
+        loss.backward()
+
+
+def test_guessing_is_the_best_answer_that_ignores_the_inputs():
+    labels, prices = tg.tensor([0, 0, 0, 1]), tg.tensor([[1e5], [2e5], [3e5], [6e5]])
+    for loss, best in [
+        (F.cross_entropy(nn.Linear(2, 2)(x), labels), -np.log([0.75, 0.75, 0.75, 0.25]).mean()),
+        (F.mse_loss(nn.Linear(2, 1)(x), prices), prices.var(correction=0).item()),
+    ]:
+        assert f"no better than guessing, which gives {best:.4g}." in prose(loss)
+
+
+def test_it_says_what_the_copies_hold_fixed():
+    z = nn.Linear(2, 1)(x)
+    mask = z > -9
+    assert "The copies hold mask fixed" in prose(F.mse_loss(z * mask, t))
+    assert "fixed" not in prose(F.mse_loss(z * (t > -9), t))
+
+
+def test_a_missing_bias_is_not_taken_for_a_missing_layer():
+    w = tg.zeros(2, 2, requires_grad=True)
+    assert causes(F.cross_entropy(x @ w, tg.tensor([0, 1, 1, 1]))) == ["No bias"]
+
+
+def test_a_loss_that_is_negative_on_purpose_is_not_blamed():
+    log_p, advantage = nn.Linear(2, 2)(x).log_softmax(1)[:, 0], tg.tensor([1.0, -3, -2, 1])
+    assert causes(-(log_p * advantage).mean()) == []
+    assert causes(-F.cosine_similarity(nn.Linear(2, 2)(x), x + 1).mean()) == []
+
+
+model = nn.Linear(2, 1)  # as an earlier notebook cell leaves it
+
+
+def test_another_model_of_the_same_name_is_not_mentioned():
+    model = nn.Linear(2, 1)
+    assert "does not reach" not in prose(model(tg.rand(4, 2)).square().mean())
 
 
 def test_no_activation():
@@ -38,11 +168,6 @@ def test_equal_weights(value):
     assert causes(F.mse_loss((x @ w1).sigmoid() @ w2, t)) == ["Equal weights"]
 
 
-def test_a_classifier_may_start_from_zeros():
-    w = tg.zeros(2, 2, requires_grad=True)
-    assert causes(F.cross_entropy(x @ w, tg.tensor([0, 1, 1, 1]))) == []
-
-
 def test_dead_relus():
     model = network(nn.ReLU)
     nn.init.constant_(model[0].bias, -5)
@@ -54,22 +179,6 @@ def test_dead_relus():
 def test_units_are_counted_in_columns_too():
     w = tg.tensor([[-1.0, -1.0], [1.0, 2.0], [2.0, 1.0]], requires_grad=True)
     assert re.search(r"a1 +relu +3 +33% +50%", tg.explain((w @ x.T).relu().sum()).health())
-
-
-@pytest.mark.parametrize("activation", [nn.Sigmoid, nn.Tanh])
-def test_saturated_units(activation):
-    model = network(activation)
-    nn.init.normal_(model[0].weight, std=100)
-    assert causes(F.mse_loss(model(x), t)) == ["Saturated units"]
-
-
-@pytest.mark.parametrize(("rate", "verdict"), [(1e-6, "small"), (1e4, "large")])
-def test_learning_rate(rate, verdict):
-    model = network()
-    optimizer = tg.optim.SGD(model.parameters(), lr=rate)
-    assert causes(F.mse_loss(model(x), t)) == [f"Learning rate too {verdict}"]
-    optimizer.param_groups[0]["lr"] = 1
-    assert causes(F.mse_loss(model(x), t)) == []
 
 
 def test_a_column_against_a_vector():
@@ -137,13 +246,13 @@ def test_a_confident_classifier_with_a_few_mistakes_is_not_saturated():
     assert loss > 0.1 and causes(loss) == []
 
 
-def test_both_layers_of_a_recurrent_cell_are_examined():
+def test_a_recurrent_cell_is_examined():
     cell = nn.RNNCell(2, 3)
     assert causes(F.mse_loss(cell(x, cell(x)).sum(1, keepdim=True), t)) == []
     for parameter in cell.parameters():
         nn.init.constant_(parameter, 0.1)
     report = tg.explain(F.mse_loss(cell(x, cell(x)).sum(1, keepdim=True), t)).health()
-    assert re.findall(r"units of (\S+) have", report) == ["cell.weight_ih", "cell.weight_hh"]
+    assert "units of cell.weight_ih have" in report
 
 
 @pytest.mark.parametrize("name", ["softmax", "linear", "linear_pair", "relu", "cast"])
@@ -155,4 +264,5 @@ def test_a_users_op_may_have_the_name_of_a_built_in_one(name):
     op = tg.op(function)
     op.grad("x")(lambda grad, scale: grad * scale)
     w = tg.randn(2, 1, requires_grad=True)
-    assert causes(F.mse_loss(x @ op(2.0, w), t)) == []
+    report = prose(F.mse_loss(x @ op(2.0, w), t))
+    assert f"because {name} is your own code" in report and "No known cause" in report

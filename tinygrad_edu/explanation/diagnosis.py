@@ -203,8 +203,9 @@ class Diagnosis:
         age = self.passes_between(net.made, net.changed)
         if age > 200 and self.on_unseen_examples(self.setup) > 1:
             yield (
-                "Labels unrelated to the inputs: a copy can memorise half of this batch, but is "
-                "then worse than guessing on the other half. Shuffle data and labels together."
+                "Labels barely related to the inputs: a copy can memorise half of this batch, but "
+                "is then worse than guessing on the other half. Check that the data and the labels "
+                "are shuffled together."
             )
         if age > max(200, 2 * self.run.steps) and not self.knows_optimizer:
             yield (

@@ -55,7 +55,8 @@ class Network:
                 models.append(group["params"])
                 if nodes := [each._node for each in group["params"] if each._node in left]:
                     left -= {*nodes}
-                    settings = {key: number(x) for key, x in group.items() if "param" not in key}
+                    settings = {key: x for key, x in group.items() if "param" not in key}
+                    settings["lr"] = number(group.get("lr"))  # a tensor may change in place
                     self.groups.append(Group(type(optimizer), settings, nodes))
 
         in_use = [model for model in models if any(p._node in graph.tracked for p in model)]

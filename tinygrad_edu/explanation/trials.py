@@ -134,7 +134,7 @@ class Trials:
         steps = {node: np.full(shapes[node], 0.05) for node in outputs}
         signs: dict[Node, Array] = dict.fromkeys(outputs, 0)
         best: tuple[float, dict[Node, Array]] = math.inf, {}
-        cost = work([*outputs, *net.tail], products=False)
+        cost = work([*outputs, *net.tail], products=False) + sum(map(size, outputs)) / 100
         for _ in range(60):
             self.spend(cost)
             values |= {node: free[node].expand(node.shape) for node in outputs}
