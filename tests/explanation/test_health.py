@@ -104,7 +104,8 @@ def test_any_graph_runs_again_with_the_same_loss_or_says_why_not(program):
 @pytest.mark.parametrize("limit", ["SECONDS", "WORK"])
 def test_experiments_end_at_either_limit(monkeypatch, limit):
     monkeypatch.setattr(trials, limit, -1)
-    assert "The experiments were cut short" in prose(F.mse_loss(network(nn.Identity)(x), t))
+    report = prose(F.mse_loss(network(nn.Identity)(x), t))
+    assert "The experiments were cut short" in report and "No known cause" not in report
 
 
 def test_experiments_are_not_taken_for_training():
@@ -196,7 +197,7 @@ def test_a_detached_layer():
     assert causes(loss) == ["Detached or unused"]
     assert "does not reach model[0].weight, model[0].bias" in tg.explain(loss).health()
     model[0].requires_grad_(False)
-    assert causes(F.mse_loss(model(x), t)) == []
+    assert "does not reach" not in prose(F.mse_loss(model(x), t))
 
 
 def test_the_parameters_of_another_model_are_mentioned_but_not_blamed():
@@ -208,6 +209,9 @@ def test_the_parameters_of_another_model_are_mentioned_but_not_blamed():
 
 def test_a_loss_that_is_not_finite():
     assert causes((network()(x) - 2).log().mean()) == ["Not finite"]
+    data = (x - 1).sqrt()
+    loss = F.mse_loss(network()(data), t)
+    assert causes(loss) == ["Not finite"] and "There is a NaN in data." in prose(loss)
 
 
 def test_the_table_has_each_gradient_beside_its_parameter():
@@ -265,4 +269,4 @@ def test_a_users_op_may_have_the_name_of_a_built_in_one(name):
     op.grad("x")(lambda grad, scale: grad * scale)
     w = tg.randn(2, 1, requires_grad=True)
     report = prose(F.mse_loss(x @ op(2.0, w), t))
-    assert f"because {name} is your own code" in report and "No known cause" in report
+    assert f"because {name} is your own code" in report and "shows no fault" in report

@@ -29,6 +29,7 @@ from .trials import WORK, Exhausted, Run, Setup, Trials, applied, gradients, siz
 # merely memorises the batch would seem to help.
 SOLVED, LEARNING, STUCK, GUESSING = 0.02, 0.2, 0.6, 0.9
 HELPED = 0.4  # the most that a change may leave of the shortfall
+BOTTOMLESS = -1e5  # a loss that can go below this is taken to have no lowest value
 ENOUGH_STEPS = 500  # less is expected of a shorter run
 FEWEST_EXAMPLES = 32  # for learning one half of a batch and testing the other
 SPENT: list[range] = []  # the engine's times that went on experiments, and so not on training
@@ -42,6 +43,7 @@ class Diagnosis:
         self.causes: list[str] = []
         self.notes: list[str] = []
         self.standing = ""  # how the loss compares with guessing
+        self.is_complete = False
         if net.graph.obstacle or not net.graph.ops or any(any(fault(net)) for fault in FATAL):
             return
         start = tick()
@@ -77,18 +79,20 @@ class Diagnosis:
         if cause := next(self.faults_of_the_loss(), None):
             self.causes.append(cause)
             return
-        if self.guesses and self.floor >= 0:
+        if self.guesses and self.floor >= 0 and math.isfinite(net.loss):
             is_guessing = not self.shortfall(net.loss) < GUESSING
             relation = ", no better than guessing, which" if is_guessing else ". Guessing"
             self.standing = f"{relation} gives {self.guess:.4g}"
-        if not self.floor > -abs(self.guess) * 1e3:
+        if self.floor < BOTTOMLESS:
             self.notes.append("This loss has no lowest value, so no experiment can judge it.")
-        elif not self.shortfall(net.loss) <= SOLVED:
+            return
+        if not self.shortfall(net.loss) <= SOLVED:
             self.run = self.as_it_is()
             learns = self.shortfall(self.run.level) < self.expected(LEARNING)
             found = self.faults_of_the_loop() if learns else self.faults_of_the_network()
             if cause := next(self.squashing(), None) or next(found, None):
                 self.causes.append(cause)
+        self.is_complete = True
 
     def obstacle(self) -> str | None:
         graph = self.graph
@@ -212,9 +216,7 @@ class Diagnosis:
                 "Your update or its rate: the copy learns in fewer steps than you seem to have "
                 "taken. Try its rate, subtract the gradient, and clear .grad after each step."
             )
-        self.notes[-1] += (
-            " If yours does not, check that your loop updates it, and for long enough."
-        )
+        self.notes[-1] += " If your own loss stays put, check the loop's update, and train longer."
 
     def faults_of_the_network(self) -> Iterator[str]:
         net, setup = self.net, self.setup
@@ -241,7 +243,7 @@ class Diagnosis:
             yield from self.tried(Remedy(sign, change, setup.given(fresh_weights(net, seed))))
         if is_stuck:
             yield from by_adam
-        if self.guesses and not self.shortfall(self.run.level) < GUESSING:
+        if self.standing and not (net.unreached or self.shortfall(self.run.level) < GUESSING):
             yield (
                 "No better than guessing: nothing that was tried helped. Check that each label "
                 "belongs to its example, and then try more units."

@@ -19,9 +19,9 @@ def report(net: Network) -> str:
     diagnosis = Diagnosis(net)
     findings = [*(finding for fault in FAULTS for finding in fault(net)), *diagnosis.causes]
     findings = cut([f"* {finding}" for finding in findings], 12)
-    verdict = "Likely causes:" if findings else "No known cause of not learning was found."
-    if graph.obstacle:
-        verdict = "Likely causes in the structure:" if findings else "The structure shows no fault."
+    verdict = "Likely causes:" if findings else "The structure shows no fault."
+    if diagnosis.is_complete and not findings:
+        verdict = "No known cause of not learning was found."
     paragraphs = [*graph.notes(net.names), *diagnosis.notes, verdict, *findings]
     if net.bystanders:
         paragraphs.append(

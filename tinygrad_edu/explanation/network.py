@@ -61,9 +61,11 @@ class Network:
 
         in_use = [model for model in models if any(p._node in graph.tracked for p in model)]
         members = {id(parameter) for model in in_use for parameter in model}
-        nearest = dict(reversed(variables))  # a local variable hides a global one of its name
-        hidden = {id(x) for path, x in variables if nearest[path] is not x}
-        hidden |= {id(p) for key in hidden for p in modules.get(key, [])}
+        members |= {id(tensor_of(node)) for node in graph.parameters}
+        # Another model of the same name, as from an earlier cell, is not worth a mention.
+        held = [(path, modules.get(id(x), [x])) for path, x in variables]
+        taken = {path for path, model in held if not members.isdisjoint(map(id, model))}
+        hidden = {id(each) for path, model in held if path in taken for each in model}
         self.unreached: list[str] = []  # parameters of this model
         self.bystanders: list[str] = []  # parameters that may belong to another
         for name, tensor in tensors_in(variables, graph):
