@@ -45,7 +45,7 @@ def test_xor(run, tmp_path):
     assert numbers("^# # # # #$", printed) == [pytest.approx(row, abs=0.05) for row in table]
 
     assert "δ_y = (y − t) ⊙ y ⊙ (1 − y)\n" in printed
-    assert "∂L/∂hidden.weight = δ_hᵀ x\n" in printed
+    assert "∂L/∂W₁ = δ_hᵀ x\n" in printed
     assert "hidden.weight" in (tmp_path / "xor.html").read_text(encoding="utf-8")
 
     gradients = numbers(r"\] # # #$", printed)

@@ -1,4 +1,7 @@
-"""The formulas read as a teacher would write them. test_source.py shows that they are true."""
+"""The formulas read as a teacher would write them. test_truth.py shows that they are true."""
+
+import math
+import re
 
 import numpy as np
 import pytest
@@ -6,10 +9,10 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import nn
 from tinygrad_edu.engine import history
-from tinygrad_edu.explanation.derivation import Derivation
 from tinygrad_edu.explanation.formulas import formulas, forward_text, rule_text
 from tinygrad_edu.explanation.graph import Graph
-from tinygrad_edu.explanation.notation import Latex
+from tinygrad_edu.explanation.latex import Latex
+from tinygrad_edu.explanation.textbook import Textbook
 
 F = nn.functional
 LESSON = [
@@ -18,7 +21,7 @@ LESSON = [
     "δ_h = (δ_y w2ᵀ) ⊙ h ⊙ (1 − h)",
     "∂L/∂w1 = xᵀ δ_h",
 ]
-FLOOR = "Not shown: a tiny floor under a divisor, which acts only at saturation."
+FLOOR = "Not shown: a tiny floor under a divisor, which acts only where that is next to 0."
 
 
 def weights(*shape):
@@ -26,7 +29,12 @@ def weights(*shape):
 
 
 def lines(explanation):
-    return explanation.formulas().splitlines()
+    """The equations and the footnotes, without the legend."""
+    return re.sub(r"\nwhere(\n    .*)+", "", explanation.formulas()).splitlines()
+
+
+def legend(explanation):
+    return re.findall(r"\n    (.*)", explanation.formulas().partition("\nwhere")[2])
 
 
 def two_layers(loss_of, backward=False):
@@ -59,7 +67,11 @@ def test_the_lesson_in_latex():
         r"\delta_{y} &= (y - t) \odot y \odot (1 - y) \\",
         r"\frac{\partial L}{\partial w_{2}} &= {h}^\top \, \delta_{y} \\",
         r"\delta_{h} &= (\delta_{y} \, {w_{2}}^\top) \odot h \odot (1 - h) \\",
-        r"\frac{\partial L}{\partial w_{1}} &= {x}^\top \, \delta_{h}",
+        r"\frac{\partial L}{\partial w_{1}} &= {x}^\top \, \delta_{h} \\",
+        r"& \text{where} \\",
+        r"& \quad L = \text{loss} \\",
+        r"& \quad \delta_{h}, \delta_{y}\text{: the gradient before the activation that gives }h, y \\",  # noqa: E501
+        r"& \quad \odot\text{: the product element by element}",
         r"\end{aligned}",
     ]
 
@@ -89,20 +101,176 @@ def test_multinomial_cross_entropy_by_hand():
 def test_a_sequential_defines_the_values_that_have_no_name():
     net = nn.Sequential(nn.Linear(2, 4), nn.ReLU(), nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 3))
     x, labels = tg.rand(5, 2), tg.tensor([0, 1, 2, 1, 0])
-    assert lines(tg.explain(F.cross_entropy(net(x), labels))) == [
-        "a1 = relu(x net[0].weightᵀ + net[0].bias)",
-        "a2 = tanh(a1 net[2].weightᵀ + net[2].bias)",
-        "z3 = a2 net[4].weightᵀ + net[4].bias",
-        "δ_z3 = (softmax(z3, 1) − one_hot(labels, 3)) / 5",
-        "∂L/∂net[4].weight = δ_z3ᵀ a2",
-        "∂L/∂net[4].bias = Σ_rows δ_z3",
-        "δ_a2 = (δ_z3 net[4].weight) ⊙ (1 − a2²)",
-        "∂L/∂net[2].weight = δ_a2ᵀ a1",
-        "∂L/∂net[2].bias = Σ_rows δ_a2",
-        "δ_a1 = (δ_a2 net[2].weight) ⊙ [a1 > 0]",
-        "∂L/∂net[0].weight = δ_a1ᵀ x",
-        "∂L/∂net[0].bias = Σ_rows δ_a1",
+    explanation = tg.explain(F.cross_entropy(net(x), labels))
+    assert lines(explanation) == [
+        "a₁ = relu(x W₁ᵀ + b₁)",
+        "a₂ = tanh(a₁ W₂ᵀ + b₂)",
+        "z₃ = a₂ W₃ᵀ + b₃",
+        "δ₃ = (softmax(z₃, 1) − one_hot(labels, 3)) / 5",
+        "∂L/∂W₃ = δ₃ᵀ a₂",
+        "∂L/∂b₃ = Σ_rows δ₃",
+        "δ₂ = (δ₃ W₃) ⊙ (1 − a₂²)",
+        "∂L/∂W₂ = δ₂ᵀ a₁",
+        "∂L/∂b₂ = Σ_rows δ₂",
+        "δ₁ = (δ₂ W₂) ⊙ [a₁ > 0]",
+        "∂L/∂W₁ = δ₁ᵀ x",
+        "∂L/∂b₁ = Σ_rows δ₁",
     ]
+    assert legend(explanation)[:5] == [
+        "W₁ = net[0].weight, b₁ = net[0].bias",
+        "W₂ = net[2].weight, b₂ = net[2].bias",
+        "W₃ = net[4].weight, b₃ = net[4].bias",
+        "δ₃ = ∂L/∂z₃",
+        "δ₁, δ₂: the gradient before the activation that gives a₁, a₂",
+    ]
+
+
+def test_a_short_name_is_never_one_of_the_learners():
+    fc, W1 = nn.Linear(2, 2), weights(2, 2)
+    assert "W₂ = fc.weight, b₂ = fc.bias" in legend(tg.explain(fc(W1).sum()))
+
+
+def explained(code):
+    scope = {"tg": tg, "F": F, "nn": nn, "np": np, "math": math, "weights": weights}
+    exec(f"{code}\ntold = tg.explain(loss)", scope)
+    return scope["told"]
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "-z.softmax(1)[range(5), y].log().mean()",
+        "-z.softmax(1).log()[np.arange(5), y].sum() / 5",
+        "-z.log_softmax(1).gather(1, y[:, None]).mean()",
+        "-(z.softmax(1).log() * F.one_hot(y, 3)).sum(1).mean()",
+        "(z.exp().sum(1).log() - z[range(5), y]).mean()",
+        "(z.logsumexp(1) - z[tg.arange(5), y]).mean()",
+        "-(z.exp() / z.exp().sum(1, keepdim=True))[range(5), y].log().mean()",
+        "-((e := z.exp()) * e.sum(1, keepdim=True) ** -1).log()[range(5), y].mean()",
+        "-((e := (z - z.max()).exp()) / e.sum(1, keepdim=True))[range(5), y].log().mean()",
+    ],
+)
+def test_softmax_and_cross_entropy_however_they_are_written(loss):
+    told = explained(f"z, y = weights(5, 3), tg.tensor([0, 1, 2, 1, 0])\nloss = {loss}")
+    *softmax, last = lines(told)
+    name = softmax[0].removesuffix(" = softmax(z, 1)") if softmax else "softmax(z, 1)"
+    assert last == f"∂L/∂z = ({name} − one_hot(y, 3)) / 5"
+
+
+HOMEWORK = {
+    """x, gamma, beta, dout = weights(5, 3), weights(3), weights(3), tg.rand(5, 3)
+loss = (F.batch_norm(x, None, None, gamma, beta, True) * dout).sum()""": [
+        "x̂ = (x − μ_x) / σ_x",
+        "∂L/∂x = gamma ⊙ (dout − mean_rows(dout) − x̂ ⊙ mean_rows(dout ⊙ x̂)) / σ_x",
+        "∂L/∂gamma = Σ_rows (dout ⊙ x̂)",
+        "∂L/∂beta = Σ_rows dout",
+    ],
+    """x, w, b, dout = weights(2, 1, 4, 4), weights(2, 1, 3, 3), weights(2), tg.rand(2, 2, 2, 2)
+loss = (F.conv2d(x, w, b) * dout).sum()""": [
+        "∂L/∂x = full_convolve(dout, w)",
+        "∂L/∂w = correlate_batch(x, dout)",
+        "∂L/∂b = Σ_axes(0, 2, 3) dout",
+    ],
+    """rnn, x, dout = nn.RNN(2, 3), tg.rand(5, 4, 2), tg.rand(5, 4, 3)
+loss = (rnn(x)[0] * dout).sum()""": [
+        "for t = 5, ..., 1, with 0 for all at step 6:",
+        "    ∂L/∂h(t) = dout(t) + δ(t+1) U₁",
+        "    δ(t) = ∂L/∂h(t) ⊙ (1 − h(t)²)",
+        "∂L/∂U₁ = Σ_t δ(t)ᵀ h(t−1)",
+    ],
+    """x, U, W, h0 = tg.rand(2, 4, 2), weights(2, 3), weights(3, 3), tg.rand(4, 3)
+loss = (x[1] @ U + (x[0] @ U + h0 @ W).tanh() @ W).tanh().sum()""": ["∂L/∂U = x[0]ᵀ δ₁ + x[1]ᵀ δ₂"],
+    "margin = weights(4)\nloss = margin.clamp(min=0).mean()": ["∂L/∂margin = [margin ≥ 0] / 4"],
+    "x = weights(3)\nloss = x.norm()": [
+        "∂L/∂x = x / ‖x‖",
+        "Not shown: where a norm or a root is 0, its slope is taken to be 0.",
+    ],
+    "x, y = weights(3).exp(), weights(3)\nloss = (x**y).sum()": ["∂L/∂y = x^y ⊙ log(x)"],
+    "x, g = weights(3), tg.rand(3)\ny = F.normalize(x, dim=0)\nloss = y @ g": [
+        "∂L/∂x = (g − y ⊙ (Σ (g ⊙ y))) / ‖x‖",
+        FLOOR,
+    ],
+    "x, W, g = weights(3), weights(3, 2), tg.rand(2)\nloss = (x @ W * g).sum()": [
+        "∂L/∂x = W g",
+        "∂L/∂W = x gᵀ",
+    ],
+    "u_o, v_c = weights(3), weights(3)\nloss = -(u_o @ v_c).sigmoid().log()": [
+        "a₁ = σ(u_oᵀ v_c)",
+        "δ₁ = a₁ − 1",
+        "∂L/∂u_o = δ₁ · v_c",
+    ],
+    """Q, K, g = weights(4, 3), weights(4, 3), tg.rand(4, 4)
+loss = (Q @ K.T / math.sqrt(3) * g).sum()""": [
+        "δ₁ = g / √3",
+        "∂L/∂K = δ₁ᵀ Q",
+    ],
+    """t, z = tg.tensor([1, 0]), weights(2)
+y = z.sigmoid()
+loss = -(t * y.log() + (1 - t) * (1 - y).log()).sum()""": ["∂L/∂z = y − t"],
+}
+
+
+@pytest.mark.parametrize("code", HOMEWORK)
+def test_homework_reads_as_in_a_textbook(code):
+    assert [line for line in HOMEWORK[code] if line not in lines(explained(code))] == []
+
+
+def test_a_function_with_two_results_shows_both():
+    class Split(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return 2 * x, 3 * x
+
+        @staticmethod
+        def backward(ctx, a, b):
+            return 2 * a + 3 * b
+
+    x = weights(3)
+    assert lines(tg.explain(tg.mul(*Split.apply(x)).sum())) == [
+        "v₂, v₃ = Split(x)",
+        "∂L/∂x = Split_backward(v₃, v₂, x)",
+    ]
+    explanation = tg.explain(Split.apply(x)[1].sin().sum())
+    assert lines(explanation) == ["..., v₂ = Split(x)", "∂L/∂x = Split_backward(0, cos(v₂), x)"]
+    assert "∂L/∂v1 = (0, ∂L/∂v2) " in explanation.steps()
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("w * x.sum(1)", "w * x.sum(1, keepdim=True)"),
+        ("w * x.mean(1)", "w * x.mean(1, keepdim=True)"),
+        ("w * x.amax(1)", "w * x.amax(1, keepdim=True)"),
+        ("w * x.mean(0)[0]", "w * x.mean(0, keepdim=True)[0]"),
+        ("w * 2", "w * 2.0000001"),
+        ("F.avg_pool2d(w[None], 3)", "F.avg_pool2d(w[None], 3, divisor_override=2)"),
+    ],
+)
+def test_different_gradients_never_print_alike(pair):
+    code = "x, w = weights(3, 3), weights(3, 3)\nloss = ({}).sum()"
+    a, b = ([x for x in lines(explained(code.format(each))) if "∂w" in x] for each in pair)
+    assert a != b
+
+
+def test_a_mask_is_not_called_by_the_name_of_labels_that_it_equals():
+    x, t = tg.tensor([[1.0, 2], [-1, -2], [2, 1]]), tg.tensor([1, 0, 1])
+    z = x @ tg.ones(2, requires_grad=True)
+    explanation = tg.explain(((z * (z > 0) - t.float()) ** 2).sum())
+    assert lines(explanation)[0] == "δ_z = 2 (z ⊙ [z > 0] − t) ⊙ [z > 0]"
+    assert "p₁: a parameter of shape (2,), held by no variable" in legend(explanation)
+
+
+def test_labels_that_equal_the_row_numbers_keep_their_place():
+    y, w = tg.tensor([0, 1, 2]), weights(3, 3)
+    assert lines(tg.explain(w[np.arange(3), y].sum())) == ["∂L/∂w = one_hot(y, 3)"]
+    assert "scatter(full((3,), 1), (3, 3), [y, c₁])" in tg.explain(w[y, range(3)].sum()).formulas()
+
+
+def test_latex_has_greek_letters_and_subscripts_and_keeps_names_apart():
+    gamma, v_c, w_1, w1 = weights(), weights(), weights(), weights()
+    text = tg.explain(gamma * v_c + w_1 * w1).latex()
+    assert r"{\partial v_{c}} &= {\gamma}" in text
+    assert r"{\partial w_{1}} &= \text{w" in text
 
 
 def test_log_softmax_and_nll_loss_read_as_a_cross_entropy():
@@ -115,9 +283,9 @@ def test_a_recurrent_cell_reads_as_two_linear_layers():
     x, h, cell = tg.rand(4, 2), tg.rand(4, 3), nn.RNNCell(2, 3)
     names = dict(zip("WUbc", cell.parameters()))
     assert lines(tg.explain(cell(x, h).sum(), names))[:3] == [
-        "a1 = tanh(x Wᵀ + b + h Uᵀ + c)",
-        "δ_a1 = 1 − a1²",
-        "∂L/∂W = δ_a1ᵀ x",
+        "a₁ = tanh(x Wᵀ + b + h Uᵀ + c)",
+        "δ₁ = 1 − a₁²",
+        "∂L/∂W = δ₁ᵀ x",
     ]
 
 
@@ -125,18 +293,10 @@ def test_fused_ops_show_their_operands_and_the_window():
     x, w, c = tg.rand(1, 1, 6, 6), weights(1, 1, 3, 3), tg.rand(1, 1, 3, 2)
     z = F.conv2d(x, w, padding=1)
     explanation = tg.explain((F.max_pool2d(z, (2, 3)) * c).sum())
-    assert "z = convolution(x, w, kernel=3, padding=1) " in explanation.steps()
+    assert "z = correlate(x, w, padding=1) " in explanation.steps()
     assert lines(explanation) == [
         "δ_z = max_pool_backward(c, z, kernel=(2, 3), stride=(2, 3))",
-        "∂L/∂w = convolution_backward(δ_z, x, kernel=3, padding=1)",
-    ]
-
-
-def test_the_rules_of_a_normalization_are_named_steps():
-    x, w, c = weights(2, 3), weights(3), tg.rand(2, 3)
-    assert lines(tg.explain((F.layer_norm(x, (3,), w) * c).sum())) == [
-        "∂L/∂x = layer_norm_backward(c, x, w)",
-        "∂L/∂w = layer_norm_backward_weight(c, x)",
+        "∂L/∂w = correlate_batch(x, δ_z, padding=1)",
     ]
 
 
@@ -299,6 +459,6 @@ def test_names_stay_text(name, plain, latex):
     w = weights()
     loss = w.sin()
     names = dict(zip(history([loss._node]), [name, "L"]))
-    derivation = Derivation(Graph(loss), names, set(names))
+    derivation = Textbook(Graph(loss), names, set(names))
     assert formulas(derivation) == f"∂L/∂{plain} = cos({plain})"
     assert rf"{{\partial {latex}}} &= \text{{cos}}({latex})" in formulas(derivation, Latex)

@@ -62,11 +62,32 @@ def test_the_callers_of_the_caller_are_searched_and_no_name_is_used_twice():
     assert names_in(inner([h].pop)) == ["w", "v1", "h"]
 
 
-def test_numpy_arrays_are_known_by_their_contents():
-    x, other = np.float32([[1, 2]]), np.float32([[2, 1]])
-    w = tg.ones(2, requires_grad=True)
-    assert names_in(tg.explain(x @ w))[:2] == ["x", "w"]
-    assert names_in(tg.explain(other @ w))[:2] == ["other", "w"]
+def test_a_name_is_never_guessed_from_contents():
+    twin, w = np.float32([[1, 2]]), tg.ones(2, requires_grad=True)
+    assert names_in(tg.explain(twin.copy() @ w))[:2] == ["c1", "w"]
+
+
+def test_data_without_a_name_goes_by_its_formula():
+    x, w = tg.rand(3, 2), tg.ones(2, requires_grad=True)
+    names = names_in(tg.explain((x[2] * w * (w > 0) * (1 - x)).sum()))
+    assert {"x[2]", "[w > 0]", "(1 − x)"} <= set(names)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("when", ["never", "before", "after", "result"])
+def test_an_origin_that_a_write_has_outdated_is_not_followed(when, shared):
+    t, w = tg.rand(2), tg.ones(2, requires_grad=True)
+
+    def write(tensor, now):
+        if when == now:
+            (tensor.numpy() if shared else tensor)[...] = 5
+        return tensor
+
+    first = w + t
+    write(t, "before")
+    loss = (first + w * write(1 - t, "result")).sum()
+    write(t, "after")
+    assert ("1 − t" in tg.explain(loss).formulas()) == (when == "never")
 
 
 def test_data_keeps_its_name_when_it_is_promoted():

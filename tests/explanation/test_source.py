@@ -1,4 +1,4 @@
-"""The generated NumPy is run and compared with backward(), which shows the formulas to be true."""
+"""The generated NumPy is run and compared with backward(), on new inputs."""
 
 import ast
 import inspect
@@ -17,6 +17,7 @@ from tinygrad_edu.explanation.derivation import Derivation
 from tinygrad_edu.explanation.formulas import formulas
 from tinygrad_edu.explanation.graph import Graph
 from tinygrad_edu.explanation.source import numpy_source
+from tinygrad_edu.explanation.textbook import Textbook
 
 F = nn.functional
 
@@ -50,9 +51,9 @@ def check_source(function, shapes, dtype=tg.float64, named=0, tolerance=1e-9):
         return loss, inputs, names, arrays
 
     loss, _, names, _ = run()
-    derivation = Derivation(Graph(loss), names, set(list(names)[::named] if named else []))
-    assert "∂L/∂" in formulas(derivation)
-    generated = function_in(numpy_source(derivation))
+    arguments = Graph(loss), names, set(list(names)[::named] if named else [])
+    assert "∂L/∂" in formulas(Textbook(*arguments))
+    generated = function_in(numpy_source(Derivation(*arguments)))
 
     loss, inputs, names, arrays = run()
     arguments = [arrays[name] for name in inspect.signature(generated).parameters]
@@ -197,10 +198,9 @@ def docstring_of(loss):
 @pytest.mark.parametrize(
     ("case", "unnamed"),
     [
-        (lambda z: z * (z > 0), "c1"),
         (lambda z: z * z.detach(), "c1"),
-        (lambda z: z.max(1).values, "c1, c2"),
-        (lambda z: z.logsumexp(1), "c1, c2"),
+        (lambda z: z.max(1).values, "c1"),
+        (lambda z: z.logsumexp(1), "c1"),
         (lambda z: F.dropout(z), "c1"),
     ],
 )
@@ -215,6 +215,33 @@ def test_values_that_the_forward_pass_made_without_a_gradient_are_marked(case, u
 def test_numbers_that_may_have_come_from_a_tensor_are_said_to_be_fixed(case):
     z = tg.randn(3, requires_grad=True)
     assert "Numbers and indices are fixed" in docstring_of(case(z).sum())
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        lambda z, t: z * (z > 0) * t.float()[1],
+        lambda z, t: z * F.one_hot(z.argmax(1), 3) * (1 - t)[:, None],
+        lambda z, t: F.cross_entropy(z, t, ignore_index=0),
+    ],
+)
+def test_what_was_computed_from_the_data_is_computed_again(case):
+    z, t = tg.randn(2, 3, requires_grad=True), tg.tensor([1, 2])
+    function = function_in(tg.explain(case(z, t).sum()).numpy_source())
+    z, t = (-z).detach().requires_grad_(), tg.tensor([0, 1])
+    loss = case(z, t).sum()
+    loss.backward()
+    value, gradients = function(z=z.detach().numpy(), t=t.numpy())
+    assert value == pytest.approx(loss.item())
+    np.testing.assert_allclose(gradients["z"], z.grad.numpy(), atol=1e-6)
+
+
+@pytest.mark.parametrize("loss_of", [F.cross_entropy, F.nll_loss])
+def test_an_ignored_label_is_not_read_as_a_class(loss_of):
+    z, t = tg.randn(2, 200, requires_grad=True), tg.tensor([1, 2])
+    function = function_in(tg.explain(loss_of(z, t)).numpy_source())
+    with pytest.raises(AssertionError, match="recorded with no label to ignore"):
+        function(z=z.detach().numpy(), t=np.array([1, -100]))
 
 
 def test_a_rule_that_changes_arrays_in_place():

@@ -1,9 +1,8 @@
 """A graph's forward and backward pass, run on symbols by the ordinary ops and rules."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
-
-import numpy as np
 
 from .. import ops
 from ..autograd.function import FunctionOp
@@ -12,8 +11,9 @@ from ..engine.backward import Parts, unbroadcast
 from ..nested import mapped
 from ..ops.convolution import Slide
 from ..ops.kinds.guard import Guarded
-from ..symbolic.expressions import Expression, Keyword, make
-from ..symbolic.simplify import full, simplified
+from ..ops.pooling import avg_pool
+from ..symbolic.expressions import Expression, Keyword, make, parts_of
+from ..symbolic.simplify import full
 from ..symbolic.symbols import (
     PRIMITIVES,
     SAME_AS,
@@ -24,6 +24,7 @@ from ..symbolic.symbols import (
     symbol_of,
     traced,
 )
+from .forms import window_settings
 from .graph import LAYERS, Graph, kind, sources
 from .lines import Name
 
@@ -34,74 +35,100 @@ class Derivation:
     """The expressions for a whole graph, and what to call each of them if it needs a name.
 
     `names` has a name for every node. Those of the `named` nodes are the learner's own, so the
-    formulas use them without defining them.
+    formulas use them without defining them. A node with one of the `twins` is read as that twin.
     """
 
-    def __init__(self, graph: Graph, names: dict[Node, str], named: set[Node]) -> None:
-        self.graph, self.names, self.named = graph, names, named
+    def __init__(
+        self,
+        graph: Graph,
+        names: dict[Node, str],
+        named: set[Node],
+        twins: dict[Node, Node] | None = None,
+    ) -> None:
+        self.graph, self.names, self.named, self.twins = graph, names, named, twins or {}
         self.values: dict[Node, Expression] = {}
         self.inputs: list[Expression] = []
         self.labels: dict[Expression, Name] = {}
         self.given: set[Expression] = set()  # the values that the learner has named
-        self.deltas: set[Expression] = set()  # the gradients that enter a layer's products
+        self.deltas: dict[Expression, None] = {}  # the gradients that enter a layer, last first
         # What backward() takes into account, and no formula can.
         self.problems = [f"a hook can change the gradient of {names[n]!r}" for n in graph.hooked]
         for node in graph.changed:
             self.problems.append(f"{names[node]!r} was changed in place without being recorded")
-
         self._table: dict[Any, Any] = {}
-        for node in [*graph.data, *graph.parameters, *graph.ops]:
+        self._derive()
+
+    def _derive(self) -> None:
+        graph = self.graph
+        for node in [
+            *(x for x in graph.data if x not in self.twins),
+            *graph.parameters,
+            *graph.ops,
+        ]:
             self._value(node)
         self.forward_end = len(self._table)
         self.gradients = self._differentiate()  # of the leaves
         for leaf, grad in self.gradients.items():
-            self.labels.setdefault(grad, Name(names[leaf], "grad"))
+            self.labels.setdefault(grad, Name(self.names[leaf], "grad"))
 
     def _value(self, node: Any) -> Any:
         """A node's expression, once those of its tracked inputs are known."""
         if not isinstance(node, Node):
             return node
         if node not in self.values:
-            name = Name(self.names[node])
-            if self.graph.inputs(node):
-                x = forward(node, list(map(self._value, node.inputs)))
-            elif (difference := self.graph.differences.get(node)) and node not in self.named:
-                x = simplified(np.subtract, *map(self._value, difference))
+            name, twin = Name(self.names.get(node, "")), self.twins.get(node, node)
+            if self.graph.inputs(node) or twin is not node:
+                x = self._forward(node, twin, list(map(self._value, twin.inputs)))
             else:
-                self.inputs.append(x := given(name, node, self._table))
+                x = self._input(node, name)
             self.values[node] = x
             if node in self.named and x.kind != "full" and x not in self.given:
                 self.given.add(x)
                 if x.kind != "input":
                     self.labels[x], x.opaque = name, True
-            self.labels.setdefault(x, name)
+            if twin is node or node.tracked:  # data that was followed needs no name
+                self.labels.setdefault(x, name)
         return self.values[node]
+
+    def _input(self, node: Node, name: Name) -> Expression:
+        x: Expression = given(name, node, self._table)
+        self.inputs.append(x)
+        return x
+
+    def _forward(self, node: Node, twin: Node, arguments: list[Any]) -> Any:
+        return forward(twin, arguments)
+
+    def _backward(self, node: Node, twin: Node, grad: Expression) -> list[Expression]:
+        """A part for each of the twin's edges."""
+        values = [*map(self._value, twin.inputs), self.values[node], grad]
+        known = mapped(symbol_of, values)  # to which the rules add their terms
+        return [backward(twin, rule.position, values, known) for rule, _ in twin.edges]
 
     def _differentiate(self) -> dict[Node, Expression]:
         """The backward pass, with a step that goes on when a rule needs real numbers."""
-        graph = self.graph
-        activated = {node.edges[0][1]: node for node in graph.ops if is_activation(node)}
+        graph, twins = self.graph, {node: self.twins.get(node, node) for node in self.graph.ops}
+        self.activations = {node for node, twin in twins.items() if is_activation(twin)}
+        activated = {twins[node].edges[0][1]: node for node in twins if node in self.activations}
+        branches = Counter(source for twin in twins.values() for _, source in twin.edges)
         well_named = {*self.given, *self.inputs}  # no other name would be better
 
         def step(node: Node, symbol: Symbol) -> Parts:
-            grad, is_layer = symbol.expression, kind(node) in LAYERS
+            twin, grad, is_layer = twins[node], symbol.expression, kind(node) in LAYERS
             # δ_h is the gradient at layer h's weighted sum, which comes before any activation.
             name = Name(self.names[node], "delta" if is_weighted_sum(node) else "grad")
-            if node in activated and graph.branches[node] == 1 and node not in self.named:
+            if node in activated and branches[node] == 1 and node not in self.named:
                 name = Name(self.names[activated[node]], "delta")
             if (name.role == "delta" or node in self.named) and grad not in well_named:
                 self.labels[grad] = name
                 well_named.add(grad)
             elif self.labels[self.values[node]].text == name.text:  # a copy has no name to lend
                 self.labels.setdefault(grad, name)
-            if grad.kind not in ("full", "spread") and (is_layer or len(node.edges) > 1):
+            if grad.kind not in ("full", "spread") and (is_layer or len(twin.edges) > 1):
                 grad.opaque = True
                 if is_layer:
-                    self.deltas.add(grad)
-
-            values = [*map(self._value, node.inputs), self.values[node], grad]
-            known = mapped(symbol_of, values)  # to which the rules add their terms
-            return [(x, Symbol(backward(node, r.position, values, known))) for r, x in node.edges]
+                    self.deltas[grad] = None
+            parts = self._backward(node, twin, grad)
+            return [(source, Symbol(part)) for (_, source), part in zip(twin.edges, parts)]
 
         seed = Symbol(full(1, graph.root.shape, self.values[graph.root]))
         found = backpropagate({graph.root: seed}, step)
@@ -127,7 +154,7 @@ def forward(node: Node, arguments: list[Any]) -> Any:
     op, args = node.op, mapped(expression_of, tuple(arguments))
     assert op is not None
     if op in EXPANDED:
-        x = traced(lambda: op(*mapped(symbol_of, args)), args[node.edges[0][0].position], False)
+        x = traced(lambda: op(*mapped(symbol_of, args)), parts_of(args)[0], False)
         if x and (x.shape, x.dtype) == (node.shape, node.dtype):
             return x
     if op is ops.index:  # by a mask, whose count only the node knows
@@ -152,15 +179,15 @@ def backward(node: Node, position: int, values: list[Any], known: list[Any]) -> 
     part = None if op.shown == "one step" else traced(run, grad, repeat=is_users)
     with OnSymbols():
         exact = part and unbroadcast(Symbol(part), source, op.add_up).expression
-    if exact and op.shown == "in full":
+    if exact:
         return exact
     title, parameter = f"{op.name}_backward", op.parameter_at(position)
     if len(node.edges) > 1 and parameter != "x":
         which = position - len(op.parameters) + 1
         title += f"_{which if parameter == getattr(op, 'variadic', None) else parameter}"
     read = worth_showing(op, [values[index] for index in read_by(node, position)])
-    step = make("step", (title, grad, *read), source.shape, source.dtype, tag=node)
-    return make("reads_as", (step, exact), source.shape, source.dtype) if exact else step
+    grads = grad.args if grad.kind == "results" else [grad]
+    return make("step", (title, *grads, *read), source.shape, source.dtype, tag=node)
 
 
 def read_by(node: Node, position: int) -> list[int]:
@@ -176,12 +203,11 @@ def worth_showing(op: Any, args: Iterable[Any]) -> Iterator[Any]:
     """The arguments of a named step, without the bookkeeping that would bury the maths."""
     for arg in args:
         if type(arg) is tuple and arg and type(arg[0]) is Slide:
-            for field, usual in {"kernel": 0, "stride": 1, "padding": 0, "dilation": 1}.items():
-                sizes = tuple(getattr(slide, field) for slide in arg)
-                if set(sizes) != {usual}:
-                    yield Keyword((field, sizes if len(set(sizes)) > 1 else sizes[0]))
-        elif op.is_built_in and op.shown != "in full":
-            if not isinstance(arg, int | float | list | None):
+            yield from window_settings(arg, kernel=0, stride=1, padding=0, dilation=1)
+        elif op is avg_pool and isinstance(arg, int | float):
+            yield Keyword(("divisor", arg))
+        elif op.is_built_in:
+            if not isinstance(arg, list | None):
                 yield arg
         elif not (type(arg) is str and arg == op.name):  # a Function is its own first argument
             yield arg

@@ -10,16 +10,20 @@ from ..engine import InputError
 from ..tensors import Tensor
 from .derivation import Derivation
 from .drawing import draw
-from .formulas import formulas
+from .formulas import formulas, with_recipes
 from .graph import Graph
 from .health import report
-from .names import Variables, all_names, learners_names
+from .latex import Latex
+from .lines import subscripted
+from .names import Variables, all_names, learners_names, short_names
 from .network import Network
-from .notation import Latex
+from .notation import Unicode
+from .origins import Origins
 from .page import page
 from .source import numpy_source
 from .steps import Story
 from .text import Text
+from .textbook import Textbook
 
 
 class Explanation:
@@ -30,8 +34,13 @@ class Explanation:
 
     def __init__(self, loss: Tensor, variables: Variables, names: Mapping[str, Tensor]) -> None:
         self._graph = graph = Graph(loss)
-        self._named = learners_names(graph, variables, names)
-        self._names = all_names(graph, self._named)
+        origins = Origins(graph)
+        self._named = learners_names(origins, variables, names)
+        self._recipes = origins.followed(self._named)
+        self._letters = all_names(graph, self._named)
+        self._names = with_recipes(graph, self._letters, self._recipes)
+        found = {node: name for node, name in self._named.items() if name not in names}
+        self._short = short_names(graph, found, self._letters.values())
         self._network = Network(graph, self._names, variables)
 
     @cached_property
@@ -39,24 +48,31 @@ class Explanation:
         return Story(self._graph, self._names)
 
     @cached_property
-    def _derivation(self) -> Derivation:
-        return Derivation(self._graph, self._names, set(self._named))
+    def _textbook(self) -> Textbook:
+        names = {node: subscripted(name) for node, name in self._letters.items()}
+        names |= self._named | self._short
+        return Textbook(self._graph, names, set(self._named), self._recipes)
+
+    def _formulas(self, notation: type[Unicode]) -> str:
+        full_names = {node: self._named[node] for node in self._short}
+        return Text(formulas(self._textbook, notation, full_names))
 
     def steps(self) -> str:
         """The forward pass, then each step of the backward pass with its rule and numbers."""
         return Text(self._story.text())
 
     def formulas(self) -> str:
-        """The gradients as a teacher would write them, with shared terms named once."""
-        return Text(formulas(self._derivation))
+        """The gradients as a teacher would write them, with shared terms and a legend."""
+        return self._formulas(Unicode)
 
     def latex(self) -> str:
         """The same formulas in LaTeX."""
-        return Text(formulas(self._derivation, Latex))
+        return self._formulas(Latex)
 
     def numpy_source(self) -> str:
         """A function that computes the loss and the gradients with NumPy alone."""
-        return Text(numpy_source(self._derivation))
+        derivation = Derivation(self._graph, self._letters, set(self._named), self._recipes)
+        return Text(numpy_source(derivation))
 
     def svg(self) -> str:
         """A drawing with each node's value and gradient. It needs the `draw` extra."""

@@ -5,79 +5,153 @@ from typing import Any
 
 from ..engine import Node
 from ..nested import mapped
+from ..ops.kinds import several
 from ..symbolic.expressions import Expression
 from ..symbolic.simplify import full
 from ..symbolic.symbols import symbol_of
-from .derivation import Derivation, backward, forward, given
-from .lines import Layout, Name
+from .derivation import backward, forward, given
+from .forms import FORMS
+from .graph import Graph
+from .idioms import FLOOR
+from .legend import legend
+from .lines import Layout, Name, numbered, plainly
 from .names import loss_letter
-from .notation import Unicode
+from .notation import Row, Unicode
+from .printer import ATOM, COMPARISON
+from .sheet import Sheet
+from .textbook import Textbook, back_by_form, by_form, in_order
 
-CHEAP = {"add", "subtract", "transpose", "full", "cast"}  # y − t and hᵀ are clearer than any name
+# y − t and hᵀ are clearer than any name.
+CHEAP = {"add", "subtract", "multiply", "scale", "transpose", "full", "cast", "index", "reshape"}
+CHEAP |= {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "arange", "norm"}
+LONGEST_NAME = 20
 
 
-def formulas(derivation: Derivation, notation: type[Unicode] = Unicode) -> str:
-    """One equation for each gradient, and for each term that several of them share."""
-    names, layout = derivation.names, lay_out(derivation)
-    printer = notation(layout, loss_letter(derivation.graph, names))
+def formulas(
+    book: Textbook, notation: type[Unicode] = Unicode, full_names: dict[Node, str] | None = None
+) -> str:
+    """One equation for each gradient and each shared term, and a legend.
+
+    `full_names` has what the parameters with short names are called in the program.
+    """
+    names, layout = book.names, lay_out(book)
+    printer = notation(layout, loss_letter(book.graph, names), by_layer(book), book.sheet.step)
     leaves: dict[Expression, list[Node]] = {}
-    for leaf, gradient in derivation.gradients.items():
+    for leaf, gradient in book.gradients.items():
         leaves.setdefault(shown(gradient), []).append(leaf)
-    equations = []
-    for x in sorted(layout.order, key=lambda x: x.serial >= derivation.forward_end):
-        if x in layout.lines:
-            equations.append((printer.text(x), printer.definitions[x]))
+    rows: list[Row] = []
+    for x in sorted(layout.order, key=lambda x: x.serial >= book.forward_end):
+        if x.kind == "loop":
+            rows += printer.loop(x)
+        elif x.kind == "result" and x in layout.lines:
+            rows += [row for row in [results_row(book, printer, x)] if row not in rows]
+        elif x in layout.lines:
+            rows.append(Row(printer.text(x), printer.definitions[x]))
         for name in (Name(names[leaf], "grad") for leaf in leaves.get(x, [])):
             if name != layout.names.get(x):
-                equations.append((printer.name(name), printer.text(x)))
-    notes = [f"Not shown: {problem}." for problem in derivation.problems]
+                rows.append(Row(printer.name(name), printer.text(x)))
+    left_out = dict.fromkeys(book.problems) | book.sheet.guards
     used = (part for x in layout.order if x not in layout.given for part in x.parts)
-    if any(x.kind == "reads_as" and x.args[2:] for x in [*used, *derivation.gradients.values()]):
-        notes.append("Not shown: a tiny floor under a divisor, which acts only at saturation.")
-    return printer.document(equations, notes)
+    if any(x.kind == "reads_as" and x.args[2:] for x in [*used, *book.gradients.values()]):
+        left_out[FLOOR] = None
+    notes = [f"Not shown: {each}." for each in left_out]
+    return printer.document(rows, legend(book, printer, rows, full_names or {}), notes)
 
 
-def lay_out(derivation: Derivation) -> Layout:
-    plan = partial(
-        Layout, resolve=shown, names=derivation.labels, given=derivation.given, cheap=CHEAP
+def results_row(book: Textbook, printer: Unicode, result: Expression) -> Row:
+    """a, b = Split(x)"""
+    nodes = [x for x in book.graph.ops if x.op is several.result]
+    nodes = [x for x in nodes if book.values[x.inputs[0]] is result.args[0]]
+    left = in_order(
+        nodes[0].inputs[0], {x: printer.name(Name(book.names[x])) for x in nodes}, "..."
     )
-    results = list(derivation.gradients.values())
-    layout = plan(results, wanted=derivation.deltas)
+    return Row(", ".join(left), printer.text(result.args[0]))
+
+
+def by_layer(book: Textbook) -> dict[Name, Name]:
+    """δ₁, δ₂, … for the layers whose values the learner has not named."""
+    made_up = {book.names[node] for node in book.graph.ops if node not in book.named}
+    deltas = [book.labels.get(x) for x in reversed(book.deltas)]
+    deltas = [name for name in deltas if name and name.role == "delta"]
+    return {
+        name: Name(numbered("δ", number))
+        for number, name in enumerate(deltas, 1)
+        if name and name.text in made_up and plainly(f"δ{number}") not in book.sheet.taken
+    }
+
+
+def lay_out(book: Textbook) -> Layout:
+    plan = partial(Layout, resolve=shown, names=book.labels, given=book.given, cheap=CHEAP)
+    results, wanted = list(book.gradients.values()), {*book.deltas, *book.sheet.terms}
+    layout = plan(results, wanted=wanted)
     # δ_a1 means nothing until a1 has been defined.
     about = {layout.names[x].text for x in layout.lines if layout.names[x].role}
-    subjects = [derivation.values[n] for n in derivation.graph.ops if derivation.names[n] in about]
+    subjects = [book.values[node] for node in book.graph.ops if book.names[node] in about]
     if all(shown(x) in layout.names for x in subjects):
         return layout
-    return plan([*subjects, *results], wanted={*derivation.deltas, *subjects})
+    return plan([*subjects, *results], wanted={*wanted, *subjects})
 
 
 def shown(x: Expression) -> Any:
     return x.args[0] if x.kind == "reads_as" else x
 
 
-def forward_text(node: Node, names: dict[Node, str]) -> str:
+def forward_text(node: Node, names: dict[Node, str], needs: int = COMPARISON) -> str:
     """What one node computes, in its inputs' names."""
-    return one_line(forward(node, inputs(node.inputs, names, {})), loss="")
+    if node.op is several.result:
+        return f"a result of {names[node.inputs[0]]}"
+    values = inputs(node.inputs, names, {})
+    sheet = sheet_for(values)
+    derived = by_form(FORMS.get(node.op), sheet, node, values)
+    return one_line(derived[0].expression if derived else forward(node, values), sheet, "", needs)
 
 
 def rule_text(node: Node, position: int, names: dict[Node, str], loss: str, is_loss: bool) -> str:
     """What one rule gives an input, summed over any broadcast."""
+    if node.op is several.result:
+        slope = "1" if is_loss else f"∂{loss}/∂{names[node]}"
+        return f"({', '.join(in_order(node.inputs[0], {node: slope}, '0'))})"
     table: dict[Any, Any] = {}
     values = inputs([*node.inputs, node], names, table)
     grad = given(Name(names[node], "grad"), node, table)
+    sheet = sheet_for([*values, grad])
     grad = full(1, node.shape, grad) if is_loss else grad
-    values.append(grad)
-    return one_line(backward(node, position, values, mapped(symbol_of, values)), loss)
+    if derived := by_form(FORMS.get(node.op), sheet, node, values[:-1]):
+        parts = zip(node.edges, back_by_form(derived, node, grad))
+        part = next(part for (rule, _), part in parts if rule.position == position)
+    else:
+        values.append(grad)
+        part = backward(node, position, values, mapped(symbol_of, values))
+    return one_line(part, sheet, loss)
+
+
+def with_recipes(
+    graph: Graph, names: dict[Node, str], recipes: dict[Node, Node]
+) -> dict[Node, str]:
+    """The names, with data that was followed to its origin called by its formula, such as x[2]."""
+    names, taken = dict(names), {names[node] for node in graph.nodes}
+    for node, recipe in recipes.items():  # each comes after those that it needs
+        text = forward_text(recipe, names, ATOM)
+        if node not in graph.uses:
+            names[node] = text
+        elif len(text) <= LONGEST_NAME and text not in taken:
+            names[node] = text
+            taken.add(text)
+    return names
 
 
 def inputs(args: list[Any], names: dict[Node, str], table: dict[Any, Any]) -> list[Any]:
     return [given(Name(names[arg]), arg, table) if isinstance(arg, Node) else arg for arg in args]
 
 
-def one_line(result: Expression, loss: str) -> str:
-    names = {x: x.args[0] for x in result.table.values() if getattr(x, "kind", None) == "input"}
-    layout = Layout([result], shown, names, cheap=CHEAP)
+def sheet_for(values: list[Any]) -> Sheet:
+    labels = {x: x.args[0] for x in values if type(x) is Expression}
+    return Sheet(labels, [name.text for name in labels.values()])
+
+
+def one_line(result: Expression, sheet: Sheet, loss: str, needs: int = COMPARISON) -> str:
+    layout = Layout([result], shown, sheet.labels, wanted=sheet.terms - {result}, cheap=CHEAP)
     printer = Unicode(layout, loss)
     terms = [x for x in layout.order if x in layout.lines]
     where = ", ".join(f"{printer.text(x)} = {printer.definitions[x]}" for x in terms)
-    return printer.text(result) + (where and f", where {where}")
+    return printer.text(result, needs) + (where and f", where {where}")

@@ -1,6 +1,8 @@
 """Laying expressions out as lines: which terms get a name, and which are written in place."""
 
 import itertools
+import math
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -8,6 +10,8 @@ from typing import NamedTuple
 from ..symbolic.expressions import Expression
 
 LONGEST = 12  # calls in one line, before a term that has a name to take gets a line of its own
+LARGEST_WRITTEN = 6  # elements of a constant
+SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 class Name(NamedTuple):
@@ -22,7 +26,8 @@ class Layout:
 
     `resolve` gives the form of an expression that is to be printed. The `given` ones are never
     defined, and the `wanted` ones get a line even if they are used only once. Calls of a `cheap`
-    kind are repeated rather than named, if their arguments have names.
+    kind are repeated rather than named, if their arguments have names. What depends on the step
+    of a loop is always written in place.
     """
 
     def __init__(
@@ -49,11 +54,21 @@ class Layout:
         wanted = set(map(resolve, wanted))
 
         length: dict[Expression, int] = {}
+        whole = {self.parts[x][0] for x in self.order if x.kind == "result" and self.parts[x]}
+        varying: set[Expression] = set()
         for x in self.order:
-            length[x] = 1 + sum([length[part] for part in self.parts[x]])
+            is_silent = x.kind == "cast" and x.kind in cheap
+            length[x] = (not is_silent) + sum([length[part] for part in self.parts[x]])
             if x.kind == "input" or x in self.given:
                 self.names[x], length[x] = proposed[x], 0
-            elif length[x] == 1 and x.kind in cheap and x not in wanted:
+            elif x.kind in ("loop", "after", "at_step") or x in whole:
+                length[x] = 0
+            elif x.kind in ("at", "is_step") or not varying.isdisjoint(self.parts[x]):
+                varying.update([x] * (x.kind != "over_time"))
+            elif x.kind == "array" and math.prod(x.shape) > LARGEST_WRITTEN:
+                self.names[x], length[x] = proposed.get(x) or next(spare), 0
+                self.lines.add(x)
+            elif length[x] <= 1 and x.kind in cheap and x not in wanted:
                 continue
             elif uses[x] > 1 or x in wanted or length[x] > LONGEST * (1 if x in proposed else 2):
                 self.names[x], length[x] = proposed.get(x) or next(spare), 0
@@ -73,4 +88,18 @@ class Layout:
 
 
 def spare_names(taken: Collection[str]) -> Iterator[Name]:
-    return (Name(f"u{n}") for n in itertools.count(1) if f"u{n}" not in taken)
+    taken = set(map(plainly, taken))
+    return (Name(numbered("u", n)) for n in itertools.count(1) if f"u{n}" not in taken)
+
+
+def numbered(letter: str, number: int) -> str:
+    return letter + subscripted(str(number))
+
+
+def subscripted(text: str) -> str:
+    return text.translate(SUBSCRIPTS)
+
+
+def plainly(name: str) -> str:
+    """The spelling that look-alikes such as W₁ and W1 have in common."""
+    return unicodedata.normalize("NFKC", name)

@@ -3,18 +3,21 @@
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from ..engine import InputError, Node, Shape
+from ..engine import InputError, Node
 from ..nn import Module, Parameter
 from ..nn.members import named_members
+from ..ops.normalization import batch_norm, layer_norm
 from ..reach import within_reach
 from ..tensors import Tensor
 from .graph import ACTIVATIONS, LAYERS, Graph, kind
+from .lines import numbered, plainly
+from .origins import Origins
 from .text import visible
 
 DEEPEST = 3  # how far to look inside lists, dicts and objects, as in `net.layers[0].w`
@@ -22,6 +25,8 @@ MOST_ITEMS = 1000  # of one list or dict, which may be a whole data set
 MOST_VARIABLES = 50_000
 # Letters for what has no name: z for a weighted sum, a for an activation, and v for the rest.
 LETTERS = dict.fromkeys(LAYERS, "z") | dict.fromkeys(ACTIVATIONS, "a")
+PARAMETER = r"(.+\.\w*?)(weight|bias)(_ih|_hh)?(_l\d+(?:_reverse)?)?"
+NORMS = {batch_norm, layer_norm}
 
 Variables = list[tuple[str, Any]]
 
@@ -63,41 +68,26 @@ def tensors_in(variables: Variables, graph: Graph) -> Variables:
     return named + [pair for pair in of_kind(variables, Tensor) if id(pair[1]) not in found]
 
 
-def nodes_of(value: Any, graph: Graph, data: dict[Shape, list[Node]]) -> list[Node]:
-    """Where a tensor or array is in the graph. Data that was converted is known by its contents."""
-    is_tensor = isinstance(value, Tensor)
-    if is_tensor and (value._node.tracked or value._node in graph.uses):
-        return [value._node] if value._node in graph.uses else []
-    array = value._array if is_tensor else value
-    if array.size < 2 or array.dtype.kind not in "biuf":
-        return []
-    alike = [node for node in data[array.shape] if np.array_equal(array, graph.values[node])]
-    return [node for node in alike if not (is_tensor and array.dtype == node.dtype)]
-
-
-def learners_names(graph: Graph, variables: Variables, given: Mapping[str, Any]) -> dict[Node, str]:
-    """The names that were given, and those of the variables that hold nodes of the graph."""
-    data: dict[Shape, list[Node]] = defaultdict(list)
-    for node in graph.shown:
-        if node in graph.values and node not in graph.tracked:
-            data[node.shape].append(node)
+def learners_names(
+    origins: Origins, variables: Variables, given: Mapping[str, Any]
+) -> dict[Node, str]:
+    """The names that were given, and those of the variables that have a part in the loss."""
     for name, value in given.items():
         if not (isinstance(name, str) and name.strip() and isinstance(value, Tensor | np.ndarray)):
             raise TypeError(f'names maps each name to a tensor, as in {{"h": h}}; see {name!r}.')
-        if not nodes_of(value, graph, data):
+        if not origins.node_of(value):
             raise InputError(
                 f"The tensor named {name!r} is not in this loss's graph. It may come from another "
-                "forward pass, or have been detached or reshaped before it was used."
+                "forward pass, or have been detached or copied before it was used."
             )
-    tensors = tensors_in(variables, graph)
-    tensors.sort(key=lambda pair: pair[1]._node not in graph.uses)  # the thing before its likeness
-    nodes: dict[str, Node] = {}
-    named = set()
+    tensors = tensors_in(variables, origins.graph)
+    names: dict[Node, str] = {}
+    taken = set()
     for name, value in [*given.items(), *tensors, *of_kind(variables, np.ndarray)]:
-        for node in nodes_of(value, graph, data):
-            if node not in named and nodes.setdefault(visible(name), node) is node:
-                named.add(node)
-    return {node: name for name, node in nodes.items()}
+        if (node := origins.node_of(value)) and node not in names and visible(name) not in taken:
+            names[node] = visible(name)
+            taken.add(names[node])
+    return names
 
 
 def all_names(graph: Graph, known: dict[Node, str]) -> dict[Node, str]:
@@ -122,3 +112,22 @@ def loss_letter(graph: Graph, names: dict[Node, str]) -> str:
     """The L of ∂L/∂w, unless the loss has a letter of its own or L means something else."""
     name = names[graph.root]
     return name if len(name) == 1 or "L" in names.values() else "L"
+
+
+def short_names(graph: Graph, names: dict[Node, str], in_use: Iterable[str]) -> dict[Node, str]:
+    """Letters for the modules' parameters, as in W₂ and b₂, numbered in the order of their use."""
+    taken = set(map(plainly, in_use))
+    layers: dict[tuple[str, bool], dict[Node, str]] = defaultdict(dict)
+    for node in dict.fromkeys([*graph.nodes, *names]):
+        if not node.op and (found := re.fullmatch(PARAMETER, names.get(node, ""))):
+            module, role, gate, layer = found.groups("")
+            is_norm = any(user.op in NORMS for user, _ in graph.uses.get(node, []))
+            letters = "γβ" if is_norm else "Ud" if gate == "_hh" else "Wb"
+            layers[module + layer, is_norm][node] = letters[role == "bias"]
+    short: dict[Node, str] = {}
+    counts = {False: itertools.count(1), True: itertools.count(1)}
+    for (_, is_norm), letters_of in layers.items():
+        free = (n for n in counts[is_norm] if not {f"{x}{n}" for x in letters_of.values()} & taken)
+        number = next(free)
+        short |= {node: numbered(letter, number) for node, letter in letters_of.items()}
+    return short

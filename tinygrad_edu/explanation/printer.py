@@ -93,7 +93,7 @@ class Printer(ABC):
         for entry in entries:
             if isinstance(entry, slice):
                 ends = [entry.start, entry.stop] + [entry.step] * (entry.step is not None)
-                texts.append(":".join("" if end is None else str(end) for end in ends))
+                texts.append(":".join("" if end is None else self.text(end) for end in ends))
             else:
                 texts.append("..." if entry is ... else self.text(entry))
         return ", ".join(texts[:-1] if texts[1:] and texts[-1] == "..." else texts) or "()"

@@ -54,10 +54,10 @@ INTRODUCTION = """\
 Return the loss, and its gradients by name.
 
 This is for the shapes that were recorded, and the branch that each if and loop took then.
-Whatever had no gradient (data, a mask, a detached value) is an argument, not recomputed."""
+A variable that had no gradient (data, a mask, a detached value) is an argument."""
 UNNAMED = """\
 Made on the way, and held by no variable: {}.
-These may depend on the other arguments, as an argmax does. For new inputs, compute them anew."""
+These may depend on the other arguments. For new inputs, compute them anew."""
 FIXED = "Numbers and indices are fixed as recorded, even those that came from a tensor's value."
 USUAL_NUMBERS = {-1, 0, 0.5, 1, 2}  # of squares, halves and axes, which need no such warning
 NEW_ARRAYS = {"add", "subtract", "multiply", "divide", "scale", "matmul", "sum", "where", "full"}
@@ -176,7 +176,10 @@ def numpy_source(derivation: Derivation) -> str:
     selections = {
         x for x in names if x.kind == "index" and any(p.dtype == bool for p in x.parts[1:])
     }
-    wanted = {*derivation.given, *derivation.deltas, *results, *selections}
+    # The loss took a short cut since no label was to be ignored. NumPy would count -100 backwards.
+    losses = [node for node in derivation.graph.ops if node.op in (ops.cross_entropy, ops.nll_loss)]
+    labels = {computed(derivation.values[node.inputs[1]]) for node in losses}
+    wanted = {*derivation.given, *derivation.deltas, *results, *selections, *labels}
     layout = Layout([*inputs, *results], computed, names, wanted=wanted, cheap={"transpose"})
     python = Python(layout)
     body = []
@@ -185,6 +188,8 @@ def numpy_source(derivation: Derivation) -> str:
             body.append(f"{python.text(x)} = {python.definitions[x]}")
         if x.kind == "input" or x in selections:
             body.append(f"assert {python.text(x)}.shape == {x.shape}  # {x.dtype}")
+        if x in labels:
+            body.append(f'assert ({python.text(x)} >= 0).all(), "recorded with no label to ignore"')
         if x is inputs[-1] or x is computed(loss):
             body.append("")
 
@@ -208,10 +213,12 @@ def numpy_source(derivation: Derivation) -> str:
 def docstring(derivation: Derivation, python: Python) -> str:
     """What the function cannot follow, since the graph does not say where it came from."""
     graph, paragraphs = derivation.graph, [INTRODUCTION]
-    data = [derivation.values[node] for node in graph.data if node not in derivation.named]
-    if unnamed := [x for x in data if x.kind == "input"]:
+    known = {*derivation.named, *derivation.twins}
+    data = [node for node in graph.data if node not in known]
+    if unnamed := [derivation.values[node] for node in data]:
         paragraphs.append(UNNAMED.format(python.listed(unnamed)))
-    numbers = {arg for node in graph.ops for arg in node.inputs if isinstance(arg, Real)}
-    if numbers - USUAL_NUMBERS or any(node.op in (ops.index, ops.put) for node in graph.ops):
+    nodes = [*graph.ops, *derivation.twins.values()]
+    numbers = {arg for node in nodes for arg in node.inputs if isinstance(arg, Real)}
+    if numbers - USUAL_NUMBERS or any(node.op in (ops.index, ops.put) for node in nodes):
         paragraphs.append(FIXED)
     return "\n\n".join(paragraphs)

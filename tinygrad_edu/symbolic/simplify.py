@@ -45,10 +45,26 @@ def simplified(function: Callable[..., Any], *args: Any) -> Any:
         case "cast" | "sum", "full" if whole.dtype.kind == "f":
             copies = math.prod(x.shape) // max(math.prod(whole.shape), 1)
             return full(x.args[0] * copies, whole.shape, whole)
+        case "cast", "cast" if x.args[0].dtype == bool:
+            return simplified(function, x.args[0], whole.dtype)
         case ("reshape", "reshape") | ("spread", "spread"):
             return simplified(function, x.args[0], whole.shape)
         case "transpose", "transpose":
             return simplified(function, x.args[0], tuple(x.args[1][axis] for axis in args[1]))
+        case "transpose", "matmul" if is_transposed(whole) and is_transposed(x.args[0]):
+            if len(x.args[0].shape) == len(x.args[1].shape):  # (aᵀ b)ᵀ = bᵀ a
+                turned = simplified(function, x.args[1], args[1])
+                return call(np.matmul, turned, x.args[0].args[0])
+        case "index", _ if not x.shape and whole.shape == (1,) * len(whole.shape):
+            return simplified(ops.spread, x, whole.shape)
+        case "index", "stack" if x.args[1] == 0 and (place := row_in(args[1:], x)) is not None:
+            return x.args[0][place] if x.args[0][place].dtype == x.dtype else whole
+        case "index", "scatter" if (
+            row_in(args[1:], x) is not None and x.args[0].shape == whole.shape
+        ):
+            return x.args[0] if row_in(args[1:], x) == row_in(x.args[2:], x) else whole
+        case "reshape", "index" if all(k is None or k is ... or k == ALL for k in x.args[1:]):
+            return simplified(function, x.args[0], whole.shape)
         case "transpose", _ if list(args[1]) == sorted(args[1]):
             return x
         case "sum" | "reshape", "scale" if same_dtype:
@@ -59,6 +75,18 @@ def simplified(function: Callable[..., Any], *args: Any) -> Any:
         case "sum", "cast" if is_op(x.args[0], ops.one_hot) and args[1] == (len(x.shape) - 1,):
             return full(1, whole.shape, whole)
     return whole
+
+
+def is_transposed(x: Any) -> bool:
+    """Whether x is a matrix, or a batch of them, with its last two axes swapped."""
+    last = len(x.shape) - 1
+    return kind_of(x) == "transpose" and x.args[1] == (*range(last - 1), last, last - 1)
+
+
+def row_in(key: tuple[Any, ...], x: Expression) -> int | None:
+    """The place along x's first axis, if that is all that the key gives."""
+    is_row = key and type(key[0]) is int and all(entry is ... for entry in key[1:])
+    return key[0] % x.shape[0] if is_row else None
 
 
 def is_op(x: Any, op: Op) -> bool:
@@ -88,7 +116,9 @@ def elementwise(function: Any, args: tuple[Any, ...]) -> Any:
         exact = function in RULES and dtype.kind == "f"  # 1/3 stays recognisable in float32 too
         number = quietly(function, *(map(float, bare) if exact else typed)).item()
         return make("full", (number,), shape, dtype, table)
-    if function in RULES and dtype.kind == "f":  # so all arithmetic on floats is in one dtype
+    if is_masked_constant(function, args, dtype):
+        result = scaled(bare[1], simplified(ops.cast, bare[0], dtype))
+    elif function in RULES and dtype.kind == "f":  # so all arithmetic on floats is in one dtype
         promoted = [
             simplified(ops.cast, x, dtype) if x in parts and x.dtype != dtype else x for x in bare
         ]
@@ -99,6 +129,14 @@ def elementwise(function: Any, args: tuple[Any, ...]) -> Any:
         shown = make("op", (ops.softmax, *bare[0].args[1:]), result.shape, dtype)
         result = make("reads_as", (shown, result), result.shape, dtype)
     return result if result.shape == shape else simplified(ops.spread, result, shape)
+
+
+def is_masked_constant(function: Any, args: tuple[Any, ...], dtype: Any) -> bool:
+    """Whether this is where(mask, c, 0), which is c times the mask."""
+    if function is not np.where or kind_of(args[1]) != "full" or dtype.kind != "f":
+        return False
+    is_mask = type(args[0]) is Expression and args[0].dtype == bool and args[0].kind != "full"
+    return is_mask and args[2] == 0 and moderate(args[1].args[0], dtype)
 
 
 def split(x: Any) -> tuple[float, Any]:
@@ -120,6 +158,8 @@ def scaled(number: float, x: Expression) -> Any:
     if not moderate(number * inner, x.dtype):
         return call(np.multiply, number, x)
     number *= inner
+    if kind_of(rest) == "full":
+        return full(number * rest.args[0], x.shape, x)
     if math.isclose(number, round(number), rel_tol=1e-15):  # 49 · (1 / 49) is not quite 1
         number = round(number)
     if number < 0 and kind_of(rest) == "subtract":

@@ -25,7 +25,7 @@ SAME_AS: dict[Op, Callable[..., Any]] = {
     **{getattr(ops, name): getattr(np, name) for name in numpy_functions.SAME_NAME.split()},
     **dict.fromkeys((ops.matmul, ops.batch_matmul, ops.vector_matmul), np.matmul),
     ops.floor_divide: np.floor_divide,
-    ops.flat: lambda function, *args: function(*args),
+    ops.flat: lambda function, *args: for_symbols(function)(*args),
     ops.broadcast_to: ops.spread,
     ops.scatter_each: lambda shape, keys, *values: functools.reduce(
         np.add, [ops.scatter(each, shape, *key) for key, each in zip(keys, values)]
@@ -122,6 +122,14 @@ class OnSymbols(Observer):
         if symbol is None:
             return super().apply(op, args)
         return symbol.stand_in_for(op, args[:-1] if getattr(op, "own_terms", None) else args)
+
+
+def for_symbols(function: Any) -> Any:
+    """NumPy's function in place of an array's method, which takes nothing but arrays."""
+    if type(function) is functools.partial:
+        return functools.partial(for_symbols(function.func), *function.args, **function.keywords)
+    is_method = getattr(function, "__objclass__", None) is np.ndarray
+    return getattr(np, function.__name__) if is_method else function
 
 
 def view(base: Any, expression: Expression) -> Symbol:

@@ -1,0 +1,264 @@
+"""The forms that a textbook has for ops whose code is about speed, or about special cases.
+
+A form takes symbols for an op's arguments, and gives the value and the way back. It gives None
+where the ordinary rules read well. Tests evaluate what each form prints, against `backward()`.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..engine import Array, Op, Shape
+from ..ops import convolution, normalization
+from ..ops.kinds import Plain
+from ..symbolic.expressions import ARITHMETIC, Expression, Keyword, kind_of, make
+from ..symbolic.symbols import Symbol, expression_of
+from .sheet import Derived, Sheet
+
+AT_ZERO = "where a norm or a root is 0, its slope is taken to be 0"
+
+
+# Ops that no graph has. An idiom of several ops is read as one of them.
+@Plain
+def norm(x: Array, axes: ops.Axes, keepdims: bool) -> Array:
+    """‖x‖"""
+    return np.sqrt(np.sum(x * x, axes, keepdims=keepdims))
+
+
+@Plain
+def direction(x: Array, axes: ops.Axes) -> Array:
+    """x / ‖x‖"""
+    return x / norm(x, axes, True)
+
+
+@Plain
+def logsumexp(x: Array, axis: int, keepdims: bool) -> Array:
+    """log Σ eˣ"""
+    return np.log(np.sum(np.exp(x), axis, keepdims=keepdims))
+
+
+def length_of(x: Symbol, axes: ops.Axes, keepdims: bool, tag: Any = None) -> Symbol:
+    shape = np.sum(x, axes, keepdims=keepdims).shape
+    axes = None if axes is None or len(axes) == x.ndim else axes
+    return Symbol(make("norm", (x.expression, axes), shape, x.dtype, tag=tag))
+
+
+def of_norm(sheet: Sheet, x: Symbol, axes: ops.Axes, keepdims: bool) -> Derived:
+    sheet.leave_out(AT_ZERO)
+    length = length_of(x, axes, axes is not None, tag="as ‖x‖, whatever its name")
+    return length_of(x, axes, keepdims), lambda g: [ops.with_axes(g, x.shape, axes) * x / length]
+
+
+def of_direction(sheet: Sheet, x: Symbol, axes: ops.Axes) -> Derived:
+    sheet.leave_out(AT_ZERO)
+    length = length_of(x, axes, axes is not None)
+    out = x / length
+    return out, lambda g: [(g - out * np.sum(g * out, axes, keepdims=axes is not None)) / length]
+
+
+def of_logsumexp(sheet: Sheet, x: Symbol, axis: int, keepdims: bool) -> Derived:
+    out = logsumexp(x, axis, keepdims)
+    return out, lambda grad: [ops.with_axes(grad, x.shape, (axis,)) * ops.softmax(x, axis)]
+
+
+def of_extreme(function: Any, sheet: Sheet, x: Symbol, axes: ops.Axes, keepdims: bool) -> Derived:
+    wins = (x == function(x, axes, keepdims=axes is not None)).astype(x.dtype)
+    ties = np.sum(wins, axes, keepdims=axes is not None)
+    out = function(x, axes, keepdims=keepdims)
+    return out, lambda grad: [ops.with_axes(grad, x.shape, axes) * wins / ties]
+
+
+def of_cast(sheet: Sheet, x: Symbol, dtype: Any) -> Derived | None:
+    """1 − t for whole numbers t, as arithmetic on floats, in which terms can cancel."""
+    if x.dtype != np.int64 or dtype.kind != "f" or kind_of(x.expression) not in ("add", "subtract"):
+        return None
+    parts = [Symbol(a).astype(dtype) if type(a) is Expression else a for a in x.expression.args]
+    return getattr(np, x.expression.kind)(*parts), lambda grad: []
+
+
+def of_root(sheet: Sheet, x: Symbol, degree: float) -> Derived:
+    sheet.leave_out(AT_ZERO)
+    if degree == 2:
+        return np.sqrt(x), lambda grad: [grad / (2 * np.sqrt(x))]
+    return x ** (1 / degree), lambda grad: [grad * x ** (1 / degree - 1) / degree]
+
+
+def of_power(sheet: Sheet, base: Any, exponent: Any) -> Derived | None:
+    if type(exponent) is not Symbol:
+        return None
+    if type(base) is Symbol or base <= 0:
+        sheet.leave_out("where a power's base is 0, a slope with 0 · ∞ in it is taken to be 0")
+    out = base**exponent
+    log = np.log(base) if type(base) is Symbol else named("log", [base], (), out)
+    return out, lambda grad: [grad * exponent * base ** (exponent - 1), grad * out * log]
+
+
+def of_clip(sheet: Sheet, x: Symbol, low: Any, high: Any) -> Derived | None:
+    if Symbol in (type(low), type(high)) or not low < high:
+        return None
+    if high == math.inf:
+        return np.maximum(x, low), lambda grad: [ops.masked(grad, x >= low)]
+    if low == -math.inf:
+        return np.minimum(x, high), lambda grad: [ops.masked(grad, x <= high)]
+    return np.clip(x, low, high), lambda grad: [ops.masked(grad, (x >= low) & (x <= high))]
+
+
+def of_weigh(sheet: Sheet, weight: Symbol, x: Symbol) -> Derived:
+    return weight * x, lambda grad: [grad * x, grad * weight]
+
+
+def of_linear(sheet: Sheet, x: Symbol, weight: Symbol, bias: Symbol | None) -> Derived | None:
+    if x.ndim == 2:
+        return None
+    out = x @ weight.T if bias is None else x @ weight.T + bias
+    return out, lambda g: [g @ weight, g[:, None] * x if x.ndim == 1 else g.mT @ x, g]
+
+
+def of_batch_matmul(sheet: Sheet, a: Symbol, b: Symbol) -> Derived:
+    return a @ b, lambda grad: [grad @ b.mT, a.mT @ grad]
+
+
+def of_index(sheet: Sheet, x: Symbol, *key: Any) -> Derived | None:
+    """Picking one element of each row, as a cross-entropy does, has a one-hot gradient."""
+    if x.ndim != 2 or list(map(type, key)) != [Symbol, Symbol]:
+        return None
+    rows, labels = key
+    counts = rows.expression.args[0] if rows.expression.kind == "reshape" else rows.expression
+    if counts.kind != "arange" or not (rows.shape == labels.shape and labels.size == len(x)):
+        return None
+    if labels.dtype == bool:
+        return None
+    picked = x[rows, labels]
+
+    def for_whole_rows(part: Any) -> Any:
+        """Where the one-hot row is not 0, the picked element is that of x."""
+        if type(part) is not Expression:
+            return part
+        if part is picked.expression:
+            return x
+        if kind_of(part) in ARITHMETIC and part.shape:
+            function = np.multiply if part.kind == "scale" else getattr(np, part.kind)
+            return function(*map(for_whole_rows, part.args))
+        if kind_of(part) == "spread":
+            return for_whole_rows(part.args[0])
+        return Symbol(part).reshape((-1, 1)) if part.shape else Symbol(part)
+
+    one_hot = ops.one_hot(labels.reshape((-1,)), x.shape[1]).astype(x.dtype)
+    return picked, lambda grad: [one_hot * for_whole_rows(grad.expression)]
+
+
+def standardised(sheet: Sheet, x: Symbol, axes: Shape, eps: float) -> Derived:
+    """x̂, and the way back from its gradient, which is yet to be divided by σ."""
+
+    def mean(of: Symbol) -> Any:
+        return np.mean(of, axes, keepdims=True)
+
+    name = sheet.name_of(x)
+    centre = sheet.term(f"μ_{name}", mean(x))
+    spread = sheet.term(f"σ_{name}", np.sqrt(mean(np.square(x - centre)) + eps))
+    is_letter = not name[1:].strip("0123456789₀₁₂₃₄₅₆₇₈₉")
+    hat = sheet.term(
+        f"{name[0]}\u0302{name[1:]}" if is_letter else "x\u0302", (x - centre) / spread
+    )
+    return hat, lambda grad: [grad - mean(grad) - hat * mean(grad * hat), spread]
+
+
+def affine(x: Any, weight: Any, bias: Any) -> Any:
+    x = x if weight is None else weight * x
+    return x if bias is None else x + bias
+
+
+def of_layer_norm(
+    sheet: Sheet, x: Symbol, weight: Any, bias: Any, axes: int, eps: float
+) -> Derived:
+    hat, back = standardised(sheet, x, tuple(range(x.ndim))[-axes:], eps)
+    return affine(hat, weight, bias), lambda grad: [
+        np.divide(*back(affine(grad, weight, None))),
+        grad * hat,
+        grad,
+    ]
+
+
+def of_batch_norm(sheet: Sheet, x: Symbol, weight: Any, bias: Any, eps: float) -> Derived:
+    axes, by_channel = (0, *range(2, x.ndim)), (-1, *[1] * (x.ndim - 2))
+    hat, back = standardised(sheet, x, axes, eps)
+    weight, bias = (each if each is None else each.reshape(by_channel) for each in (weight, bias))
+
+    def gradients(grad: Any) -> list[Any]:
+        rest, spread = back(grad)
+        return [affine(rest, weight, None) / spread, np.sum(grad * hat, axes), np.sum(grad, axes)]
+
+    return affine(hat, weight, bias), gradients
+
+
+def named(title: str, args: list[Any], shape: Shape, like: Symbol) -> Symbol:
+    """A function that the legend defines."""
+    given = (title, *map(expression_of, args))
+    return Symbol(make("step", given, shape, like.dtype, like.expression.table))
+
+
+def slid(title: str, a: Symbol, b: Symbol, shape: Shape, window: Any, groups: int) -> Symbol:
+    """One of a convolution's three products, with the settings that are not the usual ones."""
+    settings = list(window_settings(window, stride=1, padding=0, dilation=1))
+    settings += [Keyword(("groups", groups))] * (groups > 1)
+    spans = [(s.stops - 1) * s.stride + (s.kernel - 1) * s.dilation + 1 for s in window]
+    if spans != [slide.size + 2 * slide.padding for slide in window]:  # no exact fit
+        settings.append(Keyword(("size", shape[2:])))
+    return named(title, [a, b, *settings], shape, a)
+
+
+def window_settings(window: Any, **usual: int) -> list[Keyword]:
+    found = {field: tuple(getattr(slide, field) for slide in window) for field in usual}
+    return [
+        Keyword((field, sizes if len(set(sizes)) > 1 else sizes[0]))
+        for field, sizes in found.items()
+        if set(sizes) != {usual[field]}
+    ]
+
+
+def of_convolution(
+    sheet: Sheet, x: Symbol, weight: Symbol, bias: Any, window: Any, groups: int
+) -> Derived:
+    shape = (len(x), len(weight), *convolution.stops(window))
+    out = slid("correlate", x, weight, shape, window, groups)
+    bias = bias if bias is None else bias.reshape((-1, *[1] * len(window)))
+    return affine(out, None, bias), lambda grad: [
+        slid("full_convolve", grad, weight, x.shape, window, groups),
+        slid("correlate_batch", x, grad, weight.shape, window, groups),
+        np.sum(grad, (0, *range(2, x.ndim))),
+    ]
+
+
+def of_transposed_convolution(
+    sheet: Sheet, y: Symbol, weight: Symbol, window: Any, groups: int
+) -> Derived:
+    shape = (len(y), weight.shape[1] * groups, *[slide.size for slide in window])
+    return slid("full_convolve", y, weight, shape, window, groups), lambda grad: [
+        slid("correlate", grad, weight, y.shape, window, groups),
+        slid("correlate_batch", grad, y, weight.shape, window, groups),
+    ]
+
+
+FORMS: dict[Op, Callable[..., Derived | None]] = {
+    norm: of_norm,
+    direction: of_direction,
+    logsumexp: of_logsumexp,
+    ops.amax: partial(of_extreme, np.max),
+    ops.amin: partial(of_extreme, np.min),
+    ops.cast: of_cast,
+    ops.root: of_root,
+    ops.power: of_power,
+    ops.clip: of_clip,
+    ops.weigh: of_weigh,
+    ops.linear: of_linear,
+    ops.batch_matmul: of_batch_matmul,
+    ops.index: of_index,
+    normalization.layer_norm: of_layer_norm,
+    normalization.batch_norm: of_batch_norm,
+    convolution.convolution: of_convolution,
+    convolution.transposed_convolution: of_transposed_convolution,
+}

@@ -1,0 +1,97 @@
+"""Several ops that a textbook reads as one, such as a softmax that is written out."""
+
+import math
+from typing import Any
+
+from .. import ops
+from ..engine import Node, Op
+from ..tensors.functions.reductions import finite_maximum
+from .forms import direction, logsumexp, norm
+from .graph import Graph
+from .origins import restated
+from .sheet import Sheet
+
+LARGEST_FLOOR = 1e-8  # under a norm, where it only guards against dividing by 0
+NONE: list[Any] = [None]  # for each input that a node does not have
+FLOOR = "a tiny floor under a divisor, which acts only where that is next to 0"
+
+
+class Idioms:
+    """A twin for the last node of each idiom. Its other nodes must have no use outside it."""
+
+    def __init__(self, graph: Graph, sheet: Sheet) -> None:
+        self.graph, self.sheet = graph, sheet
+        self.twins: dict[Node, Node] = {}
+        readings = self.softmax, self.logsumexp, self.norm, self.direction
+        for node in graph.ops:
+            if found := next(filter(None, (read(node) for read in readings)), None):
+                self.twins[node] = restated(node, *found)
+
+    def inside(self, node: Any, op: Op, uses: int = 1) -> list[Any]:
+        """The inputs of a node that has this op and so many uses, and otherwise nothing."""
+        twin = self.twins.get(node, node) if type(node) is Node else None
+        return twin.inputs if twin and twin.op is op and self.graph.branches[node] == uses else []
+
+    def sum_of_exp(self, total: Any, uses: int = 1) -> tuple[Node, int, bool] | None:
+        """For Σ exp(z) along one axis: z, the axis, and whether that is kept."""
+        e, axes, keepdims = self.inside(total, ops.sum) or NONE * 3
+        if not (power := self.inside(e, ops.exp, uses)) or len(axes or e.shape) != 1:
+            return None
+        return power[0], axes[0] if axes else 0, keepdims
+
+    def softmax(self, node: Node) -> Any:
+        """e / Σ e or e ⊙ (Σ e)⁻¹, for e = exp(z) or exp(z − max z)"""
+        if node.op not in (ops.divide, ops.multiply):
+            return None
+        e, total = node.inputs
+        if node.op is ops.multiply:
+            total, exponent = self.inside(total, ops.power) or NONE * 2
+            total = total if exponent == -1 else None
+        uses = 1 + (self.inside(total, ops.sum)[:1] == [e])  # else exp was called twice
+        if not (found := self.sum_of_exp(total, uses)):
+            return None
+        z, axis, keepdims = found
+        if self.inside(e, ops.exp, uses) != [z] or not (keepdims or axis == 0):
+            return None
+        unshifted, shift = self.inside(z, ops.subtract, 3 - uses) or NONE * 2
+        is_own = (self.inside(shift, ops.amax) or self.inside(shift, ops.index))[:1] == [unshifted]
+        # A softmax ignores what is taken from all its scores alike.
+        if is_own and (shift.shape == () or is_flat_along(axis, shift, z)):
+            return ops.softmax, unshifted, axis
+        return ops.softmax, z, axis
+
+    def logsumexp(self, node: Node) -> Any:
+        """log Σ exp(z), and the same with the shift that `logsumexp` takes out and puts back"""
+        if node.op is ops.log and (found := self.sum_of_exp(node.inputs[0])):
+            return logsumexp, *found
+        if node.op is ops.add and (inner := self.inside(node.inputs[0], logsumexp)):
+            z, shift = self.inside(inner[0], ops.subtract) or NONE * 2
+            taken, put_back = (getattr(x, "origin", None) for x in (shift, node.inputs[1]))
+            if taken and put_back and taken.inputs[0] is finite_maximum:
+                return (logsumexp, z, *inner[1:]) if put_back.inputs[0] is shift else None
+        return None
+
+    def norm(self, node: Node) -> Any:
+        """√Σ x², and a tiny floor under it"""
+        if node.op is ops.clip and (inner := self.inside(node.inputs[0], norm)):
+            low, high = node.inputs[1:]
+            if type(low) is float and low <= LARGEST_FLOOR and high == math.inf:
+                self.sheet.leave_out(FLOOR)
+                return norm, *inner
+        elif node.op is ops.root and node.inputs[1] == 2:
+            squares, *settings = self.inside(node.inputs[0], ops.sum) or NONE
+            if squared := self.inside(squares, ops.square):
+                return norm, *squared, *settings
+        return None
+
+    def direction(self, node: Node) -> Any:
+        """x / ‖x‖"""
+        if node.op is ops.divide and (inner := self.inside(node.inputs[1], norm)):
+            x, axes, keepdims = inner
+            if x is node.inputs[0] and (keepdims or axes is None):
+                return direction, x, axes
+        return None
+
+
+def is_flat_along(axis: int, shift: Node, z: Node) -> bool:
+    return len(shift.shape) == len(z.shape) and shift.shape[axis] == 1
