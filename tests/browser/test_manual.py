@@ -116,9 +116,8 @@ def test_an_exercise_is_marked_after_the_blocks_above_have_run(read):
     assert not [url for url in page.requested if re.search(r"/worker\.js|\.wasm|\.zip", url)]
     block = block_with(page, "def gentle_error")
     start = block.locator(".copy").get_attribute("data-clipboard-text")
-    rule = '\n@gentle_error.grad("w")\ndef _(grad, w, x, y):\n'
-    rule += "    return grad * {}x.T @ np.tanh(y - x @ w)"
-    assert "GradcheckError" in run(block, start + rule.format(""), "Check")
+    rule = "\ndef gentle_error_backward(w, x, y):\n    return {}x.T @ np.tanh(y - x @ w)"
+    assert "It has the wrong sign" in run(block, start + rule.format(""), "Check")
     expect(block.get_by_role("status")).to_have_text("✗ Not yet")
     run(block, start + rule.format("-"), "Check")
     expect(block.get_by_role("status")).to_have_text("✓ Correct")

@@ -10,7 +10,7 @@ import numpy as np
 class Version(NamedTuple):
     title: str
     source: str
-    line: int = 0  # of the slip
+    line: int = 0  # that the report must blame
     words: tuple[str, ...] = ()
 
     def load(self, seed=0):
@@ -33,7 +33,8 @@ def versions(text):
             if line.startswith("!"):
                 code, *words = f" {line[1:]}".split(" => ")
                 source = "\n".join([*right[: number - 1], code, *right[number:]])
-                yield Version(title, source, number, tuple(words))
+                blamed = int(words.pop(0)[1:]) if words and words[0][0] == "@" else number
+                yield Version(title, source, blamed, tuple(words))
             else:
                 number += 1
 

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tests.checking.homework import RIGHT, SLIPS, versions
+from tests.checking.homework import RIGHT, SLIPS
 from tinygrad_edu.autograd import GradcheckError
+from tinygrad_edu.checking.by_hand.formula import Formula
+from tinygrad_edu.symbolic.expressions import Expression, Keyword
 
 X, W = (np.random.default_rng(0).normal(size=shape) for shape in [(3, 4), (4, 2)])
 erf = np.vectorize(math.erf)
@@ -86,19 +88,46 @@ def test_the_report_has_the_found_and_the_true_values():
     assert "2 of 2 numbers differ: at [0] [1] found 1 4 true 3 12" in text
 
 
-def test_a_helper_that_gives_a_slope_is_listed():
-    source = """
-== slope
-def slope(h):
-    return h * (1 + h)
-def forward(z):
-    return 1 / (1 + np.exp(-z))
-def backward(dh, z):
-    dz = dh * slope(forward(z))
-    return dz
-inputs = r(3, 2),"""
-    text = words(*next(versions(source)).load())
-    assert "may also be in what goes into it: <slope>, line 2, in slope return h * (1 + h)" in text
+def evaluated(x, known):
+    if type(x) is Keyword:
+        return Keyword((x[0], evaluated(x[1], known)))
+    if type(x) is not Expression:
+        return type(x)(evaluated(each, known) for each in x) if type(x) in (list, tuple) else x
+    if x.kind == "input":
+        return known[x.args[0].text]
+    args = evaluated(x.args, known)
+    special = {
+        "full": lambda number: np.full(x.shape, number),
+        "scale": np.multiply,
+        "op": lambda op, *rest: op(*rest),
+        "reads_as": lambda shown, *_: shown,
+    }
+    is_op = x.kind in ("index", "scatter", "spread", "cast")
+    function = special.get(x.kind) or getattr(tg.ops if is_op else np, x.kind)
+    keywords = dict(each for each in args if type(each) is Keyword)
+    return function(*[each for each in args if type(each) is not Keyword], **keywords)
+
+
+def test_each_formula_gives_the_true_numbers(monkeypatch):
+    checked, total = [], Formula.total
+
+    def checking(self, node, uses):
+        result = total(self, node, uses)
+        known = {name: self.truth.arrays.get(x) for x, name in self.names.items()}
+        known |= {"dout": self.search.layer.douts[0], **self.scope}
+        if len(uses) == len(self.truth.uses[node]) and "put" not in kinds(result.expression):
+            checked.append(np.allclose(evaluated(result.expression, known), self.totals[node]))
+        return result
+
+    def kinds(x):
+        return {x.kind}.union(*map(kinds, x.parts))
+
+    monkeypatch.setattr(Formula, "total", checking)
+    for slip in SLIPS:
+        if not re.search("loops|through time", slip.title):  # which are slow
+            report(*slip.load())
+            assert all(checked), slip
+    assert len(checked) > 200
 
 
 def test_what_cannot_be_recorded_is_checked_by_finite_differences():

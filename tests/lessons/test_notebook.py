@@ -37,6 +37,6 @@ def test_it_carries_every_picture_and_links_to_no_other_file():
 
 
 def test_solutions_are_folded_away():
-    solutions = [cell for cell in saved().cells if "assert tg.gradcheck" in cell.source]
+    solutions = [cell for cell in saved().cells if "assert tg.check_backward" in cell.source]
     assert solutions
     assert all(cell.source.startswith("<details") for cell in solutions)

@@ -26,10 +26,10 @@ class Diagnosis:
             return
         self.wanted, self.is_mended = np.reshape(self.wanted, self.found.shape), False
         self.slip = self.usual()
-        if not self.slip or self.found.size == 1:
-            self.slip = self.missing_branch() or self.slip
         if not (search.truth.obstacle or self.is_mended):
             self.look_back()
+        if not self.slip or self.found.size == 1:
+            self.slip = self.missing_branch() or self.slip
 
     def usual(self) -> str:
         step, found, repairs = self.step, self.found, dict(self.repairs())
@@ -37,7 +37,7 @@ class Diagnosis:
         ignored = "dout" * (np.array_equal(doubled, found) and not self.search.layer.is_loss)
         alike = {k: x for k, x in self.scope.items() if x.shape == found.shape and k != step.name}
         slip = usual_slip(found, self.wanted, ignored, repairs.items(), alike)
-        self.is_mended, factor = slip in repairs, multiple(found, self.wanted)
+        self.is_mended, factor = slip in repairs or "ignores" in slip, multiple(found, self.wanted)
         sizes = {n for x in self.scope.values() for n in (*x.shape, x.size) if n > 2}
         for size in [n for n in sizes if factor and np.isclose(max(factor, 1 / factor), n)]:
             slip += f" It needs one division by {size} {'more' if factor > 1 else 'fewer'}."
@@ -88,18 +88,20 @@ class Diagnosis:
     def look_back(self) -> None:
         """A value that is no gradient, such as one term of a sum, may have brought the slip."""
         step, feeders = self.step, self.search.feeders(self.step)
-        adds = bool(np.any(step.before))
-        terms = feeders | ({step: self.found - step.before} if adds else {})
-        factors = {x: multiple(self.wanted - self.found, change) for x, change in terms.items()}
-        if len(suspects := [x for x in factors if factors[x]]) == 1 and not self.slip:
+        factors = {x: multiple(self.wanted - self.found, change) for x, change in feeders.items()}
+        if (suspects := [x for x in feeders if factors[x]]) and not self.slip:
             self.line, self.slip = (
-                suspects[0].line,
-                term_slip(suspects[0], 1 + factors[suspects[0]]),
+                suspects[-1].line,
+                term_slip(suspects[-1], 1 + factors[suspects[-1]]),
             )
-            return
-        if adds and self.search.is_right(step):  # its own term is
-            self.line = next((x.line for x in reversed(feeders) if x.name == step.name), self.line)
-        self.others = [*dict.fromkeys(x.line for x in feeders if x.line != self.line)][-4:]
+            feeders = {x: None for x in suspects}
+        elif step.adds and self.search.is_right(step) and not self.missing_branch():
+            terms = [x.line for x in feeders if x.name == step.name and x.line != step.line]
+            self.line = [self.line, *terms][-1]  # since its own term is right
+        lines = [x.line for x in feeders]
+        steps = [x for x in self.search.run.steps if x.key[0] < step.key[0]]
+        lines += [x.taken_at for x in steps if x.taken_at and x.line in lines]  # a helper's call
+        self.others = [x for x in dict.fromkeys(lines) if x != self.line][-6:]
 
 
 def mentioned(scope: dict[str, Array], source: str) -> list[str]:
@@ -110,11 +112,11 @@ def mentioned(scope: dict[str, Array], source: str) -> list[str]:
 
 
 def term_slip(step: Step, factor: float) -> str:
-    what = "What this line adds" if np.any(step.before) else f"Its term {step.name}"
+    what = "What this line adds" if step.adds else f"The term {step.name}"
     if abs(factor) < 1e-4:
         return f"{what} does not belong there."
     if np.isclose(factor, -1):
-        return f"{what} has the wrong sign."
+        return f"{what} has the wrong sign{'' if step.adds else ', here or where it is used'}."
     return f"{what} is off by a constant factor: it is {1 / factor:.4g} times the true term."
 
 

@@ -49,7 +49,7 @@ class Formula:
     def text(self, name: str, true: Gradient, scale: float) -> str:
         if self.truth.obstacle:
             return ""
-        made = [x.line for x in self.search.run.steps if x.name == name and not x.is_alias]
+        made = [x.line for x in self.search.run.steps if x.name == name and not x.taken_at]
         in_loop = len(set(made)) < len(made) and len(self.truth.uses[true.node]) > 1
         uses, sign = [true.part] if true.part else self.truth.uses[true.node], "="
         # For a sum over a loop, the term of this turn will do.
@@ -154,6 +154,11 @@ class Formula:
         if wins := WINS.get(user.op):  # the inputs have been moved away from any tie
             part = known[-1] * wins(known[position], known[1 - position])
             return unbroadcast(part, user.inputs[position], np.sum)
+        if user.op is ops.amax:
+            out, grad = (ops.with_axes(x, known[0].shape, known[1]) for x in known[-2:])
+            return grad * (known[0] == out)
+        if user.op is ops.root and user.inputs[1] == 2:  # without its guard at 0, also a kink
+            return known[-1] / known[-2] / 2
         values = mapped(expression_of, known)
         return Symbol(backward(user, position, values, mapped(symbol_of, values)))
 

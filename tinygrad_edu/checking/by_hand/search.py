@@ -5,6 +5,7 @@ whose 1/N comes later. So backward is run again with a true gradient put in its 
 to blame only if that mends a later gradient and spoils none.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import redirect_stdout
@@ -34,7 +35,13 @@ class Step:
     start: int
     value: Array
     before: Array  # the variable's earlier value, or 0 if it had none of this shape
-    is_alias: bool = False  # it only takes over what an earlier step made
+    taken_at: Line | None = None  # where it only takes over what an earlier step made
+
+    @property
+    def adds(self) -> bool:
+        """Whether the line adds a term to the variable, as `dx += …` and `dx = dx + …` do."""
+        pattern = rf"[-+]= ?|= ?{re.escape(self.name)} ?[-+]"
+        return bool(np.any(self.before) and re.search(pattern, self.line.source))
 
 
 class Run:
@@ -50,28 +57,19 @@ class Run:
             self.length, old = moment.number, states.pop(moment.start, {}) if moment.line else {}
             now = states[moment.number] = {}
             for name, value, _, key in moment.variables:
-                if not holds_floats(value):
+                if not (holds_floats(value) or is_mask(value)):
                     continue
                 if name in old and np.array_equal(old[name], value, equal_nan=True):
                     now[name] = old[name]
                     continue
-                now[name] = np.array(value)
+                now[name] = np.array(value, float)
                 if not moment.line:
                     continue
                 before = old[name] if name in old and old[name].shape == np.shape(value) else 0
-                step = Step(
-                    (moment.number, name), name, moment.line, moment.start, now[name], before
-                )
-                origin = self.made.get(id(value), [None])[0]
-                if (
-                    origin
-                    and np.array_equal(origin.value, value, equal_nan=True)
-                    and (
-                        origin.key[0] > moment.start
-                        or (key != name and origin.line.function == moment.line.function)
-                    )
-                ):
-                    step = replace(origin, key=step.key, is_alias=True)
+                place = moment.number, name
+                step = Step(place, name, moment.line, moment.start, now[name], before)
+                if origin := self.origin(step, value, is_entry=key != name):
+                    step = replace(origin, key=step.key, taken_at=moment.line)
                 else:
                     self.made[id(value)] = step, value
                 kept[moment.line, name][3:] = [step]
@@ -84,11 +82,23 @@ class Run:
             self.error = error
         self.steps = sorted([x for some in kept.values() for x in some], key=lambda x: x.key[0])
 
+    def origin(self, step: Step, value: Any, is_entry: bool) -> Step | None:
+        """The step that made this array, if it only comes from a call, or is stored or returned."""
+        first = self.step_of(value)
+        if not (first and np.array_equal(first.value, value, equal_nan=True)):
+            return None
+        is_handed_on = is_entry and first.line.function == step.line.function
+        return first if first.key[0] > step.start or is_handed_on else None
+
     def step_of(self, value: Any) -> Step | None:
         return self.made[id(value)][0] if id(value) in self.made else None
 
     def name_of(self, value: Any) -> str:
         return step.name if (step := self.step_of(value)) else ""
+
+
+def is_mask(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == bool
 
 
 def fits(found: Array, true: Array) -> bool:
@@ -136,7 +146,9 @@ class Search:
 
     def is_among(self, value: Array, before: Array, gradients: list[Gradient]) -> bool:
         """Whether a value, or what its line has added to it, is one of these gradients."""
-        options = [value, value - before] if np.any(before) and fits(value, before) else [value]
+        options = (
+            [value, 1.0 * value - before] if np.any(before) and fits(value, before) else [value]
+        )
         pairs = [(x, scale) for x in options for scale in self.scales]
         return any(self.same(x / scale, each.value) for each in gradients for x, scale in pairs)
 
@@ -144,18 +156,28 @@ class Search:
         return self.is_among(step.value, step.before, self.truth.gradients)
 
     def rerun(
-        self, changes: dict[Key, Array], moments: set[int], times: float = 1
+        self, changes: dict[Key, Array], moments: set[int], times: float = 1, twice: Any = None
     ) -> tuple[dict[Key, Array], Any]:
-        """With some variables changed: all the variables at some moments, and the result."""
+        """With some variables changed: all the variables at some moments, and the result.
+
+        What the line of the step `twice` gives counts double, in every turn of a loop.
+        """
         seen: dict[Key, Array] = {}
+        earlier: dict[int, Array] = {}
+        adds = twice and twice.adds
 
         def watch(moment: Moment) -> None:
             for name, value, holder, key in moment.variables:
-                if (new := changes.get((moment.number, name))) is not None:
+                new, is_doubled = changes.get((moment.number, name)), twice and name == twice.name
+                if is_doubled and moment.line == twice.line:
+                    new = ~value if is_mask(value) else 2 * value - earlier.get(moment.start, 0)
+                if new is not None:
                     if holder is None:
                         value[...] = new
                     else:
                         holder[key] = value = np.array(new)[()]
+                if is_doubled and adds:
+                    earlier[moment.number] = np.array(value)
                 if moment.number in moments and isinstance(value, float | np.ndarray):
                     seen[moment.number, name] = np.array(value)
 
@@ -177,7 +199,7 @@ class Search:
             later = [x for x in steps if x.key[0] > after.key[0] and x.key in seen]
             befores = [seen.get((x.start, x.key[1]), 0) for x in later]
             good = [x for x, b in zip(later, befores) if self.is_among(seen[x.key], b, named[x])]
-            return {*self.right_results(returned), *[x for x in good if not x.is_alias]}
+            return {*self.right_results(returned), *[x for x in good if not x.taken_at]}
 
         usual, doubled = self.rerun({}, moments), self.rerun({}, moments, times=2)[0]
         most = max(2, BUDGET // (run.length * len(steps) + 1))
@@ -202,7 +224,7 @@ class Search:
                 before, after = score(*usual, step), score(seen, returned, step)
                 if after > before and not (is_plausible and self.right_results(returned) == right):
                     if is_plausible:  # so the fault may be in a line that only copies it
-                        later = [x for x in steps[steps.index(step) + 1 :] if not x.is_alias]
+                        later = [x for x in steps[steps.index(step) + 1 :] if not x.taken_at]
                         copies = [x for x in later if np.array_equal(x.value, step.value)]
                         step = next((x for x in copies if self.same(seen.get(x.key, 0), new)), step)
                     return step, true, scale
@@ -234,6 +256,7 @@ class Search:
         mine, tried = {*map(id, own)}, [step.value]
         options = [x for x in self.truth.gradients if id(x) in mine or fits(step.value, x.value)]
         options = [x for x in options if id(x) in mine or not self.is_zero(x.value)]
+        options = [x for x in options if not self.same(step.value, x.value)]
         for true in sorted(options, key=unlikeliness)[:40]:
             for scale in self.scales:
                 if not any(self.same(scale * true.value, each) for each in tried):
@@ -241,12 +264,12 @@ class Search:
                     yield true, scale
 
     def feeders(self, step: Step) -> dict[Step, Array]:
-        """The doubtful steps that go into this one, and how it changes if they count twice."""
+        """The doubtful lines that go into a step, and how it changes if they count twice."""
         found = {}
-        earlier = [x for x in self.run.steps if x.key[0] < step.key[0] and not x.is_alias]
-        for other in [x for x in earlier if not (self.is_right(x) or self.truth.computes(x.value))]:
-            twice = 2 * other.value - other.before
-            now = self.rerun({other.key: twice}, {step.key[0]})[0].get(step.key)
+        earlier = [x for x in self.run.steps if x.key[0] < step.key[0] and not x.taken_at]
+        doubtful = [x for x in earlier if not (self.is_right(x) or self.truth.computes(x.value))]
+        for other in {(x.line, x.name): x for x in [*doubtful, *[step] * step.adds]}.values():
+            now = self.rerun({}, {step.key[0]}, twice=other)[0].get(step.key)
             if now is not None and now.shape == step.value.shape and (now != step.value).any():
                 found[other] = now - step.value
         return found
