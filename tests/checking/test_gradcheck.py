@@ -408,3 +408,16 @@ def test_importing_the_package_leaves_the_checker_for_later():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "checking.gradients" in loaded and "checking.verdict" not in loaded
     assert tg.gradcheck is tg.autograd.gradcheck
+
+
+def test_a_closure_that_calls_zero_grad_loses_no_gradient():
+    model = nn.Linear(2, 1)
+    optimizer = tg.optim.SGD(model.parameters(), lr=0.1)
+    model(tg.ones(2)).backward()
+
+    def closure(x):
+        optimizer.zero_grad()
+        return model(x)
+
+    assert tg.gradcheck(closure, tg.ones(2, requires_grad=True))
+    assert model.weight.grad.tolist() == [[1, 1]]

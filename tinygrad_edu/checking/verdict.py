@@ -67,7 +67,9 @@ def first_order(
         roots = [*zip(parameter_names(func, len(inputs)), arguments), ("model", func)]
         reached = [*within_reach([("inputs", inputs)]), *within_reach(roots, most=1000)]
         names = {x: dotted(path) for path, x in reached if isinstance(x, Tensor)}
-        copies.take([*inputs, *[x for _, x in reached if not isinstance(x, Tensor)]])
+        # Data can wait until it is used, but zero_grad() clears a gradient without using anything.
+        early = [x for _, x in reached if not isinstance(x, Tensor) or x.requires_grad]
+        copies.take([*inputs, *early])
         # The first run shows what else it uses. A leaf that each run makes anew cannot be moved.
         before = starts_of(Trial(function, tolerances))
         trial = Trial(function, tolerances)
@@ -170,7 +172,7 @@ def require_checkable(trial: Trial, leaves: dict[str, Tensor]) -> None:
     if not leaves:
         raise InputError(
             "Nothing was checked: no input or parameter requires grad. Create the inputs with "
-            "requires_grad=True."
+            "requires_grad=True. For functions of NumPy's arrays, use check_backward."
         )
     if not trial.values.size:
         raise GradcheckError(

@@ -90,11 +90,8 @@ class Diagnosis:
         step, feeders = self.step, self.search.feeders(self.step)
         factors = {x: multiple(self.wanted - self.found, change) for x, change in feeders.items()}
         if (suspects := [x for x in feeders if factors[x]]) and not self.slip:
-            self.line, self.slip = (
-                suspects[-1].line,
-                term_slip(suspects[-1], 1 + factors[suspects[-1]]),
-            )
-            feeders = {x: None for x in suspects}
+            self.line, feeders = suspects[-1].line, dict.fromkeys(suspects)
+            self.slip = term_slip(suspects[-1], 1 + factors[suspects[-1]])
         elif step.adds and self.search.is_right(step) and not self.missing_branch():
             terms = [x.line for x in feeders if x.name == step.name and x.line != step.line]
             self.line = [self.line, *terms][-1]  # since its own term is right
