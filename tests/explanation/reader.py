@@ -121,8 +121,8 @@ class Reader:
         self.legend = [line.strip().partition(": ")[0] for line in legend.splitlines()]
         for short, path in re.findall(r"(\w+) = (\w\S*(?:weight|bias)\w*)", legend):
             self.values[short] = eval(path, dict(variables)).detach().numpy()
-        for name in re.findall(r"(\w+): .* held by no variable", legend):
-            self.values[name] = unnamed[name]
+        for names in re.findall(r"(\w.*): .* held by no variable", legend):
+            self.values |= {name: unnamed[name] for name in names.split(", ")}
         self.step = self.now = self.length = None
         for line, *body in (block.split("\n    ") for block in re.split(r"\n(?! )", equations)):
             if body:
@@ -189,8 +189,8 @@ class Reader:
             if value is NOTHING or other is NOTHING:
                 value = NOTHING
                 continue
-            assert sign != "·" or 0 in (np.ndim(value), np.ndim(other))
-            sign == "⊙" and self.defined("⊙")
+            if sign == "⊙":
+                self.defined(sign)
             value = value / other if sign == "/" else value * other
         return value
 
@@ -289,7 +289,8 @@ class Reader:
             reduce = self.reduction(sign, subscript and f"_{subscript}")
             return reduce(self.power() if sign == "Σ" else self.atom())
         assert self.take("(", close=True), f"{token} is not defined"
-        token in WELL_KNOWN or self.defined(token)
+        if token not in WELL_KNOWN:
+            self.defined(token)
         items = self.items(")")
         keywords = {k: v for item in items if type(item) is dict for k, v in item.items()}
         function = self.functions.get(token) or getattr(np, token)

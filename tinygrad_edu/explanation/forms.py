@@ -91,7 +91,7 @@ def of_power(sheet: Sheet, base: Any, exponent: Any) -> Derived | None:
     if type(exponent) is not Symbol:
         return None
     if type(base) is Symbol or base <= 0:
-        sheet.leave_out("where a power's base is 0, a slope with 0 · ∞ in it is taken to be 0")
+        sheet.leave_out("where a power's base is 0, a slope of 0 times infinity is taken to be 0")
     out = base**exponent
     log = np.log(base) if type(base) is Symbol else named("log", [base], (), out)
     return out, lambda grad: [grad * exponent * base ** (exponent - 1), grad * out * log]

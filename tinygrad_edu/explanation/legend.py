@@ -15,6 +15,7 @@ MOST_LISTED = 6
 WELL_KNOWN = {"exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "sign"}
 FUNCTIONS = {
     "arange": ("n", "0, 1, ..., n - 1"),
+    "avg_pool": ("x", "the sum of each window over the divisor"),
     "avg_pool_backward": ("g", "each gradient over the divisor, to every element of its window"),
     "concatenate": ("pieces, axis", "the pieces end to end along that axis"),
     "correlate": ("x, W", "[n, o, i] is the sum over c, k of x[n, c, i + k] W[o, c, k]"),
@@ -27,6 +28,7 @@ FUNCTIONS = {
     ),
     "log_softmax": ("x, axis", "the logarithm of the softmax along that axis"),
     "logsumexp": ("x, axis, keep", "the logarithm of the sum of exp(x) along that axis"),
+    "max_pool": ("x", "the largest element of each window"),
     "max_pool_backward": ("g, x", "each gradient, to the first largest element of its window of x"),
     "one_hot": ("y, n", "for each label, a row of n that is 1 at the label and 0 elsewhere"),
     "put": ("x, a, [index]", "x with a written at the index"),
@@ -71,12 +73,13 @@ def names(book: Textbook, printer: Unicode, full_names: dict[Node, str]) -> Iter
             layers[full_name.rpartition(".")[0]].append(pair)
     yield from ((", ".join(pairs), "") for pairs in layers.values())
 
-    inputs = {x.args[0] for x in book.inputs} & used
+    inputs, alike = {x.args[0] for x in book.inputs} & used, defaultdict(list)
     for node in book.graph.nodes:
         if Name(book.names[node]) in inputs and node not in book.named:
             is_zero = node in book.graph.values and not book.graph.values[node].any()
             what = "a parameter" if node.tracked else "zeros" if is_zero else "data"
-            yield name(node), f"{what} of shape {node.shape}, held by no variable"
+            alike[f"{what} of shape {node.shape}, held by no variable"].append(name(node))
+    yield from ((", ".join(letters), meaning) for meaning, letters in alike.items())
     layers_of = [node for node in book.graph.ops if Name(book.names[node], "delta") in used]
     if sums := [node for node in layers_of if node not in book.activations]:
         yield listed([f"{name(x, 'delta')} = {name(x, 'grad')}" for x in sums]), ""
