@@ -135,6 +135,11 @@ def test_random_homework(code):
     check(code, **variables)
 
 
+@pytest.mark.parametrize("form", UNARY)
+def test_data_that_is_followed_to_its_origin(form):
+    check(weighed(f"w * {form.format('x')}.sum(-1)"), x=numbers(3, 3).detach(), **operands())
+
+
 def test_every_textbook_form_is_evaluated(monkeypatch):
     unused = set(FORMS)
 
@@ -178,8 +183,9 @@ def test_convolutions(name, how, kernel):
     check(weighed(f"F.{name}(x, w, b, **how)"), x=x, w=w, b=numbers(2), how=how)
 
 
+@pytest.mark.parametrize("layer", ["RNN(", "RNN(nonlinearity='relu', ", "LSTM(", "GRU("])
+@settings(max_examples=settings.default.max_examples // 2)
 @given(
-    st.sampled_from(["RNN(", "RNN(nonlinearity='relu', ", "LSTM(", "GRU("]),
     st.fixed_dictionaries(
         {
             "num_layers": st.integers(1, 2),

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import ops
 from ..engine import Array, Node, Op
+from ..ops.kinds import several
 from ..ops.kinds.door import quietly
 from ..tensors import Tensor
 from .derivation import forward, given
@@ -49,7 +50,10 @@ class Origins:
         origin = node.origin
         if node.tracked or not origin or node.memory.written > node.time:
             return
-        if not (origin.op.is_built_in and origin.op.shown == "in full"):
+        if (
+            not (origin.op.is_built_in and origin.op.shown == "in full")
+            or origin.op is several.result
+        ):
             return
         inputs = []
         for each in origin.inputs:
