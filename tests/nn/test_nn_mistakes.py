@@ -19,7 +19,7 @@ LABELS = tg.tensor([0, 1, 2, 0])
         ),
         (lambda: nn.Linear(4, 2)(nn.GRU(8, 4)(ones(2, 3, 8))), "unpack it"),
         (lambda: F.cross_entropy(LABELS, ones(4, 3)), "The scores come first"),
-        (lambda: F.binary_cross_entropy(ones(4), LABELS), "dividing by the largest"),
+        (lambda: F.binary_cross_entropy(ones(4), LABELS), "Scale them into that range"),
         (lambda: nn.Linear(3, 2)(ones(4, 5)), "Set in_features to 5"),
         (lambda: nn.Linear(1, 2)(ones(4)), "unsqueeze"),
         (lambda: nn.Linear(1, 2)(ones(())), r"shape \(\)"),

@@ -72,8 +72,8 @@ class MultiheadAttention(Module):
     ) -> tuple[Tensor, Tensor | None]:
         """The output, and the weights if wanted. A mask of bools is True where one may not look."""
         query, key, value = map(as_tensor, (query, key, value))
-        self._check(tuple(query.shape), tuple(key.shape), tuple(value.shape))
-        q, k, v = map(self._heads, self._project(query, key, value))
+        self._tinygrad_check(tuple(query.shape), tuple(key.shape), tuple(value.shape))
+        q, k, v = map(self._tinygrad_heads, self._tinygrad_project(query, key, value))
         (batch, heads, queries, _), keys, batched = q.shape, k.shape[2], query.ndim == 3
         penalties = []
         if attn_mask is not None:
@@ -98,7 +98,7 @@ class MultiheadAttention(Module):
             return out, None
         return out, weights.mean(-3) if average_attn_weights else weights
 
-    def _check(self, q: Shape, k: Shape, v: Shape) -> None:
+    def _tinygrad_check(self, q: Shape, k: Shape, v: Shape) -> None:
         batch = 0 if self.batch_first else 1
         if not (
             len(q) == len(k) in (2, 3)
@@ -112,14 +112,14 @@ class MultiheadAttention(Module):
                 f"{self.embed_dim}), with one value for each key, but got {q}, {k} and {v}."
             )
 
-    def _project(self, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
+    def _tinygrad_project(self, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
         weight, bias = self.in_proj_weight, self.in_proj_bias
         if query is key is value:
             return F.linear(query, weight, bias).chunk(3, -1)
         biases = [None] * 3 if bias is None else bias.chunk(3)
         return tuple(map(F.linear, (query, key, value), weight.chunk(3), biases))
 
-    def _heads(self, x: Tensor) -> Tensor:
+    def _tinygrad_heads(self, x: Tensor) -> Tensor:
         """x as (batch, heads, positions, head_dim)."""
         x = x.unflatten(-1, (self.num_heads, self.head_dim))
         if x.ndim == 3:

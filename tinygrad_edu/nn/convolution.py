@@ -19,7 +19,7 @@ __all__ = ["Conv1d", "Conv2d", "ConvTranspose2d"]
 class Convolution(Module):
     """Filters that slide over the input, each of which makes one output channel."""
 
-    _axes: ClassVar[int]
+    _tinygrad_axes: ClassVar[int]
     transposed: ClassVar[bool] = False
 
     def __init__(
@@ -44,12 +44,12 @@ class Convolution(Module):
                 f"{groups} groups."
             )
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
-        self.kernel_size = per_axis("kernel_size", kernel_size, self._axes)
-        self.stride = per_axis("stride", stride, self._axes)
-        self.dilation = per_axis("dilation", dilation, self._axes)
+        self.kernel_size = per_axis("kernel_size", kernel_size, self._tinygrad_axes)
+        self.stride = per_axis("stride", stride, self._tinygrad_axes)
+        self.dilation = per_axis("dilation", dilation, self._tinygrad_axes)
         amounts = padding_of(padding, self.stride)
         self.padding: Any = padding if isinstance(padding, str) else amounts
-        self.padding_mode, self.output_padding = padding_mode, (0,) * self._axes
+        self.padding_mode, self.output_padding = padding_mode, (0,) * self._tinygrad_axes
         rows, columns = (out_channels, in_channels)[:: -1 if self.transposed else 1]
         shape = (rows, columns // groups, *self.kernel_size)
         self.weight = Parameter(zeros(shape, device=device, dtype=dtype))
@@ -63,11 +63,13 @@ class Convolution(Module):
     def forward(self, input: Tensor) -> Tensor:
         padding = self.padding
         if self.padding_mode != "zeros" and padding != "valid":
-            input, padding = pad(input, self._edges(), self.padding_mode), 0
+            input, padding = pad(input, self._tinygrad_edges(), self.padding_mode), 0
         operands = input, self.weight, self.bias
-        return convolve(self._axes, operands, self.stride, padding, self.dilation, self.groups)
+        return convolve(
+            self._tinygrad_axes, operands, self.stride, padding, self.dilation, self.groups
+        )
 
-    def _edges(self) -> list[int]:
+    def _tinygrad_edges(self) -> list[int]:
         """The padding as `pad` takes it: before and after, from the last axis to the first."""
         if self.padding == "same":
             totals = [gap * (size - 1) for size, gap in zip(self.kernel_size, self.dilation)]
@@ -76,7 +78,7 @@ class Convolution(Module):
         return [side for total in totals[::-1] for side in (total // 2, total - total // 2)]
 
     def extra_repr(self) -> str:
-        none, one = (0,) * self._axes, (1,) * self._axes
+        none, one = (0,) * self._tinygrad_axes, (1,) * self._tinygrad_axes
         usual = {"padding": none, "dilation": one, "output_padding": none, "groups": 1}
         window = f"kernel_size={self.kernel_size}, stride={self.stride}"
         text = described(self, [self.in_channels, self.out_channels, window], usual)
@@ -100,7 +102,7 @@ def described(layer: Module, always: list[Any], usual: dict[str, Any]) -> str:
 class Conv1d(Convolution):
     """`F.conv1d` with learned filters, for input of shape (batch, channels, length)."""
 
-    _axes = 1
+    _tinygrad_axes = 1
 
 
 class Conv2d(Convolution):
@@ -110,13 +112,13 @@ class Conv2d(Convolution):
     torch.Size([5, 16, 26, 26])
     """
 
-    _axes = 2
+    _tinygrad_axes = 2
 
 
 class ConvTranspose2d(Convolution):
     """`F.conv_transpose2d` with learned filters. A stride enlarges the image."""
 
-    _axes, transposed = 2, True
+    _tinygrad_axes, transposed = 2, True
 
     def __init__(
         self,

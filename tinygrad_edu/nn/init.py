@@ -10,7 +10,7 @@ from ..tensors.functions.random import Source
 
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Source = None) -> Tensor:
     """Uniform on [a, b)."""
-    tensor.detach().uniform_(a, b, generator=generator)
+    tensor.detach().uniform_(float(a), float(b), generator=generator)
     return tensor
 
 
@@ -18,7 +18,7 @@ def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Source = None
 ) -> Tensor:
     """Normal, with the given mean and deviation."""
-    tensor.detach().normal_(mean, std, generator=generator)
+    tensor.detach().normal_(float(mean), float(std), generator=generator)
     return tensor
 
 

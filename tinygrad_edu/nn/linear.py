@@ -7,7 +7,7 @@ from ..engine import InputError
 from ..tensors import Tensor
 from ..tensors.functions.creation import zeros
 from . import init
-from .functional.linear import embedding, linear, padding_row
+from .functional.linear import check_plain_table, embedding, linear, padding_row
 from .module import Module
 from .parameter import Parameter
 
@@ -64,8 +64,7 @@ class Embedding(Module):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        if max_norm is not None or scale_grad_by_freq or sparse:  # norm_type is max_norm's
-            raise NotImplementedError("max_norm, scale_grad_by_freq and sparse are not supported.")
+        check_plain_table(max_norm, scale_grad_by_freq, sparse)
         self.num_embeddings, self.embedding_dim = shape = num_embeddings, embedding_dim
         self.padding_idx = None if padding_idx is None else padding_row(padding_idx, num_embeddings)
         if _weight is None:

@@ -57,7 +57,7 @@ class LayerNorm(Normalization):
 class BatchNorm(Normalization):
     """`F.batch_norm` with running statistics, which a `momentum` of None makes plain averages."""
 
-    _shapes: ClassVar[dict[int, str]]
+    _tinygrad_shapes: ClassVar[dict[int, str]]
 
     def __init__(
         self,
@@ -95,10 +95,15 @@ class BatchNorm(Normalization):
 
     def forward(self, input: Tensor) -> Tensor:
         input = as_tensor(input)
-        if input.ndim not in self._shapes:
+        if input.ndim not in self._tinygrad_shapes:
+            wanted, one = (
+                " or ".join(self._tinygrad_shapes.values()),
+                input.ndim + 1 in self._tinygrad_shapes,
+            )
+            fix = " Give a single example a batch with unsqueeze(0)." if one else ""
             raise InputError(
-                f"{type(self).__name__} needs input of shape {' or '.join(self._shapes.values())}, "
-                f"but got {tuple(input.shape)}. Give a single example a batch with unsqueeze(0)."
+                f"{type(self).__name__} needs input of shape {wanted}, but got "
+                f"{tuple(input.shape)}.{fix}"
             )
         mean, variance, momentum = self.running_mean, self.running_var, self.momentum or 0.0
         if self.training and not self.track_running_stats:
@@ -124,10 +129,10 @@ class BatchNorm(Normalization):
 class BatchNorm1d(BatchNorm):
     """Normalises each feature over the batch while training, and by running averages after."""
 
-    _shapes: ClassVar = {2: "(batch, channels)", 3: "(batch, channels, length)"}
+    _tinygrad_shapes: ClassVar = {2: "(batch, channels)", 3: "(batch, channels, length)"}
 
 
 class BatchNorm2d(BatchNorm):
     """`BatchNorm1d` for images: each channel is normalised over the batch and all its pixels."""
 
-    _shapes: ClassVar = {4: "(batch, channels, height, width)"}
+    _tinygrad_shapes: ClassVar = {4: "(batch, channels, height, width)"}

@@ -10,7 +10,10 @@ class Parameter(Tensor):
     """A leaf that a module lists in `parameters()` once it is assigned to an attribute."""
 
     def __new__(cls, data: Any = (), requires_grad: bool = True) -> Self:
-        return alias(cls, as_tensor(data)).requires_grad_(requires_grad)
+        data = as_tensor(data)
+        if not data._array.flags.writeable:  # as from pandas. Training must be able to change it.
+            data = data.detach().clone()
+        return alias(cls, data).requires_grad_(requires_grad)
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

@@ -22,11 +22,11 @@ class Pool(Module):
         if self.stride is None:
             self.stride = self.kernel_size
 
-    def _window(self) -> tuple[Sizes, Sizes | None, Sizes]:
+    def _tinygrad_window(self) -> tuple[Sizes, Sizes | None, Sizes]:
         return self.kernel_size, self.stride, self.padding
 
     def extra_repr(self) -> str:
-        return "kernel_size={}, stride={}, padding={}".format(*self._window())
+        return "kernel_size={}, stride={}, padding={}".format(*self._tinygrad_window())
 
 
 @settings
@@ -38,8 +38,8 @@ class MaxPool(Pool):
     return_indices: bool = False
     ceil_mode: bool = False
 
-    def _options(self) -> tuple[Any, ...]:
-        return *self._window(), self.dilation, self.ceil_mode, self.return_indices
+    def _tinygrad_options(self) -> tuple[Any, ...]:
+        return *self._tinygrad_window(), self.dilation, self.ceil_mode, self.return_indices
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, dilation={self.dilation}, ceil_mode={self.ceil_mode}"
@@ -49,7 +49,7 @@ class MaxPool1d(MaxPool):
     """The largest element of each window along the length."""
 
     def forward(self, input: Tensor) -> Any:
-        return F.max_pool1d(input, *self._options())
+        return F.max_pool1d(input, *self._tinygrad_options())
 
 
 class MaxPool2d(MaxPool):
@@ -60,7 +60,7 @@ class MaxPool2d(MaxPool):
     """
 
     def forward(self, input: Tensor) -> Any:
-        return F.max_pool2d(input, *self._options())
+        return F.max_pool2d(input, *self._tinygrad_options())
 
 
 @settings
@@ -79,7 +79,7 @@ class AvgPool1d(Pool):
             setattr(self, name, per_axis(name, getattr(self, name), 1, 0))
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.avg_pool1d(input, *self._window(), self.ceil_mode, self.count_include_pad)
+        return F.avg_pool1d(input, *self._tinygrad_window(), self.ceil_mode, self.count_include_pad)
 
 
 @settings
@@ -95,7 +95,7 @@ class AvgPool2d(Pool):
 
     def forward(self, input: Tensor) -> Tensor:
         options = self.ceil_mode, self.count_include_pad, self.divisor_override
-        return F.avg_pool2d(input, *self._window(), *options)
+        return F.avg_pool2d(input, *self._tinygrad_window(), *options)
 
 
 @settings

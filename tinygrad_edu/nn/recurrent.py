@@ -36,7 +36,7 @@ class Recurrent(Module):
             raise InputError(f"Sizes must be at least 1, not {input_size} and {hidden_size}.")
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
 
-    def _add_weights(self, suffix: str, inputs: int, device: Any, dtype: Any) -> None:
+    def _tinygrad_add_weights(self, suffix: str, inputs: int, device: Any, dtype: Any) -> None:
         rows = GATES[self.mode] * self.hidden_size
         shapes = [(rows, inputs), (rows, self.hidden_size), (rows,), (rows,)]
         for name, shape in zip(WEIGHTS, shapes):
@@ -47,14 +47,14 @@ class Recurrent(Module):
         """Draw all weights and biases uniformly, within ±1/√hidden_size."""
         draw_uniformly(self, self.hidden_size)
 
-    def _check_input(self, shape: Shape, axes: tuple[str, ...]) -> None:
+    def _tinygrad_check_input(self, shape: Shape, axes: tuple[str, ...]) -> None:
         if len(shape) not in (len(axes), len(axes) + 1) or shape[-1] != self.input_size:
             raise InputError(
                 f"{type(self).__name__} needs input of shape ({', '.join(axes)}, input_size), with "
                 f"or without the batch, where input_size is {self.input_size}, but got {shape}."
             )
 
-    def _state(self, hx: Any, x: Tensor, shape: Shape, meaning: str) -> list[Tensor]:
+    def _tinygrad_state(self, hx: Any, x: Tensor, shape: Shape, meaning: str) -> list[Tensor]:
         """The given state as [h] or [h, c], or else zeros."""
         name, paired = type(self).__name__, self.mode == "LSTM"
         if hx is None:
@@ -73,7 +73,9 @@ class Recurrent(Module):
                 )
         return state
 
-    def _run(self, x: Tensor, state: list[Tensor], suffix: str) -> tuple[Tensor, list[Tensor]]:
+    def _tinygrad_run(
+        self, x: Tensor, state: list[Tensor], suffix: str
+    ) -> tuple[Tensor, list[Tensor]]:
         """Every h for x of shape (time, batch, features), and the last state."""
         h, c = state if len(state) == 2 else (state[0], None)
         weights = [getattr(self, name + suffix) for name in WEIGHTS]
@@ -107,11 +109,11 @@ class RNNBase(Recurrent):
         self.dropout, self.bidirectional = float(dropout), bidirectional
         for layer in range(num_layers):
             inputs = hidden_size * (1 + bidirectional) if layer else input_size
-            for suffix in self._suffixes(layer):
-                self._add_weights(suffix, inputs, device, dtype)
+            for suffix in self._tinygrad_suffixes(layer):
+                self._tinygrad_add_weights(suffix, inputs, device, dtype)
         self.reset_parameters()
 
-    def _suffixes(self, layer: int) -> list[str]:
+    def _tinygrad_suffixes(self, layer: int) -> list[str]:
         return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
 
     def flatten_parameters(self) -> None:
@@ -120,48 +122,48 @@ class RNNBase(Recurrent):
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         """The top layer's h at every step, packed if the input is, and each layer's last state."""
         if isinstance(input, PackedSequence):
-            out, state = self._forward_packed(input, hx)
+            out, state = self._tinygrad_forward_packed(input, hx)
         else:
-            out, state = self._forward_padded(input, hx)
+            out, state = self._tinygrad_forward_padded(input, hx)
         return out, tuple(state) if len(state) == 2 else state[0]
 
-    def _start(self, hx: Any, x: Tensor, batch: Shape) -> list[Tensor]:
+    def _tinygrad_start(self, hx: Any, x: Tensor, batch: Shape) -> list[Tensor]:
         shape = (self.num_layers * (1 + self.bidirectional), *batch, self.hidden_size)
         meaning = f"(layers × directions, batch, hidden_size), with batch_first={self.batch_first}"
-        return self._state(hx, x, shape, meaning)
+        return self._tinygrad_state(hx, x, shape, meaning)
 
-    def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[Any, list[Tensor]]:
+    def _tinygrad_forward_packed(self, input: PackedSequence, hx: Any) -> tuple[Any, list[Tensor]]:
         x, sizes, order, back = input
         if x.shape[1:] != (self.input_size,):
             raise InputError(
                 f"{type(self).__name__} needs packed data of shape (steps, {self.input_size}), "
                 f"but got {tuple(x.shape)}."
             )
-        state = self._start(hx, x, (int(sizes[0]),))
+        state = self._tinygrad_start(hx, x, (int(sizes[0]),))
         if order is not None:
             state = [part.index_select(1, order) for part in state]
-        x, state = self._run_layers(x, state, sizes)
+        x, state = self._tinygrad_run_layers(x, state, sizes)
         if back is not None:
             state = [part.index_select(1, back) for part in state]
         return PackedSequence(x, sizes, order, back), state
 
-    def _forward_padded(self, input: Tensor, hx: Any) -> tuple[Any, list[Tensor]]:
+    def _tinygrad_forward_padded(self, input: Tensor, hx: Any) -> tuple[Any, list[Tensor]]:
         x = as_tensor(input)
-        self._check_input(
+        self._tinygrad_check_input(
             x._array.shape, ("batch", "time") if self.batch_first else ("time", "batch")
         )
         batched, swapped = x.ndim == 3, x.ndim == 3 and self.batch_first
-        state = self._start(hx, x, (x.shape[0 if swapped else 1],) if batched else ())
+        state = self._tinygrad_start(hx, x, (x.shape[0 if swapped else 1],) if batched else ())
         if not batched:
             x, *state = (each.unsqueeze(1) for each in (x, *state))
-        x, state = self._run_layers(x.transpose(0, 1) if swapped else x, state)
+        x, state = self._tinygrad_run_layers(x.transpose(0, 1) if swapped else x, state)
         if not batched:
             x, *state = (each.squeeze(1) for each in (x, *state))
         if swapped:
             x = labelled(x.transpose(0, 1), "transpose" if len(state) == 2 else "transpose_rnn")
         return x, state
 
-    def _run_layers(
+    def _tinygrad_run_layers(
         self, x: Tensor, state: list[Tensor], sizes: Tensor | None = None
     ) -> tuple[Tensor, list[Tensor]]:
         """x is (time, batch, features) or, with the batch's size at each step, packed data."""
@@ -172,19 +174,19 @@ class RNNBase(Recurrent):
             if layer:
                 x = dropout(x, self.dropout, self.training)
             outputs = []
-            for reverse, suffix in enumerate(self._suffixes(layer)):
+            for reverse, suffix in enumerate(self._tinygrad_suffixes(layer)):
                 start = [ops.index(part, len(ends)) for part in state]
                 steps = backwards(x, sizes) if reverse else x
                 if sizes is None:
-                    out, end = self._run(steps, start, suffix)
+                    out, end = self._tinygrad_run(steps, start, suffix)
                 else:
-                    out, end = self._run_packed(steps, start, suffix, sizes)
+                    out, end = self._tinygrad_run_packed(steps, start, suffix, sizes)
                 outputs.append(backwards(out, sizes) if reverse else out)
                 ends.append(end)
             x = cat(outputs, -1) if self.bidirectional else outputs[0]
         return x, [ops.stack(0, *parts) for parts in zip(*ends)]
 
-    def _run_packed(
+    def _tinygrad_run_packed(
         self, x: Tensor, state: list[Tensor], suffix: str, sizes: Tensor
     ) -> tuple[Tensor, list[Tensor]]:
         """Until the next sequence ends, packed data is an ordinary batch. Run each such stretch."""
@@ -193,7 +195,7 @@ class RNNBase(Recurrent):
         for (steps, size), rows in zip(shapes, x.split([steps * size for steps, size in shapes])):
             finished.append([part[size:] for part in state])
             going = [part[:size] for part in state]
-            out, state = self._run(rows.unflatten(0, (steps, size)), going, suffix)
+            out, state = self._tinygrad_run(rows.unflatten(0, (steps, size)), going, suffix)
             outputs.append(out.flatten(0, 1))
         return cat(outputs), [cat(parts) for parts in zip(state, *reversed(finished))]
 
@@ -259,7 +261,7 @@ class GRU(RNNBase):
 class Cell(Recurrent):
     """One step of a recurrent layer, for a loop of your own."""
 
-    _usual: ClassVar[dict[str, Any]] = {"bias": True}
+    _tinygrad_usual: ClassVar[dict[str, Any]] = {"bias": True}
 
     def __init__(
         self,
@@ -270,32 +272,34 @@ class Cell(Recurrent):
         dtype: Any = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias)
-        self._add_weights("", input_size, device, dtype)
+        self._tinygrad_add_weights("", input_size, device, dtype)
         self.reset_parameters()
 
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         """The next state."""
         x = as_tensor(input)
-        self._check_input(x._array.shape, ("batch",))
+        self._tinygrad_check_input(x._array.shape, ("batch",))
         shape = (*x._array.shape[:-1], self.hidden_size)
-        return self._step(x, self._state(hx, x, shape, "(batch, hidden_size)"))
+        return self._tinygrad_step(x, self._tinygrad_state(hx, x, shape, "(batch, hidden_size)"))
 
-    def _step(self, x: Tensor, state: list[Tensor]) -> Any:
+    def _tinygrad_step(self, x: Tensor, state: list[Tensor]) -> Any:
         if x.ndim == 2:
-            _, state = self._run(ops.index(x, None), state, "")
+            _, state = self._tinygrad_run(ops.index(x, None), state, "")
         else:
-            _, state = self._run(ops.index(x, None, None), [each[None] for each in state], "")
+            _, state = self._tinygrad_run(
+                ops.index(x, None, None), [each[None] for each in state], ""
+            )
             state = [each.squeeze(0) for each in state]
         return state[0] if len(state) == 1 else tuple(state)
 
     def extra_repr(self) -> str:
-        return described(self, [self.input_size, self.hidden_size], self._usual)
+        return described(self, [self.input_size, self.hidden_size], self._tinygrad_usual)
 
 
 class RNNCell(Cell):
     """One step of `RNN`."""
 
-    _usual: ClassVar = {"bias": True, "nonlinearity": "tanh"}
+    _tinygrad_usual: ClassVar = {"bias": True, "nonlinearity": "tanh"}
 
     def __init__(
         self,
@@ -310,7 +314,7 @@ class RNNCell(Cell):
         self.nonlinearity = nonlinearity
         super().__init__(input_size, hidden_size, bias, device, dtype)
 
-    def _step(self, x: Tensor, state: list[Tensor]) -> Tensor:
+    def _tinygrad_step(self, x: Tensor, state: list[Tensor]) -> Tensor:
         # For so little work, two nodes are quicker than setting up a sequence.
         args = (x, self.weight_ih, self.bias_ih, state[0], self.weight_hh, self.bias_hh)
         mixed = not (x._array.dtype is state[0]._array.dtype is self.weight_ih._array.dtype)

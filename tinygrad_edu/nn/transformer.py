@@ -32,7 +32,7 @@ Mask = Tensor | None
 class TransformerLayer(Module):
     """Attentions, then a two-layer network at each position. Each block is added to its input."""
 
-    _attentions: ClassVar[tuple[str, ...]]
+    _tinygrad_attentions: ClassVar[tuple[str, ...]]
 
     def __init__(
         self,
@@ -49,13 +49,13 @@ class TransformerLayer(Module):
         dtype: Any = None,
     ) -> None:
         options = {"bias": bias, "device": device, "dtype": dtype}
-        for name in self._attentions:
+        for name in self._tinygrad_attentions:
             layer = MultiheadAttention(d_model, nhead, dropout, batch_first=batch_first, **options)
             setattr(self, name, layer)
         self.linear1 = Linear(d_model, dim_feedforward, **options)
         self.dropout = Dropout(dropout)
         self.linear2 = Linear(dim_feedforward, d_model, **options)
-        blocks = range(1, len(self._attentions) + 2)
+        blocks = range(1, len(self._tinygrad_attentions) + 2)
         for number in blocks:
             setattr(self, f"norm{number}", LayerNorm(d_model, layer_norm_eps, **options))
         for number in blocks:
@@ -66,7 +66,7 @@ class TransformerLayer(Module):
         )
         self.norm_first = norm_first
 
-    def _add_blocks(self, x: Tensor, *attentions: Block) -> Tensor:
+    def _tinygrad_add_blocks(self, x: Tensor, *attentions: Block) -> Tensor:
         def feed_forward(x: Tensor) -> Tensor:
             return self.linear2(self.dropout(self.activation(self.linear1(x))))
 
@@ -93,7 +93,7 @@ def attending(
 class TransformerEncoderLayer(TransformerLayer):
     """Self-attention, then a two-layer network at each position. Each is added to its input."""
 
-    _attentions = ("self_attn",)
+    _tinygrad_attentions = ("self_attn",)
 
     def forward(
         self,
@@ -102,7 +102,7 @@ class TransformerEncoderLayer(TransformerLayer):
         src_key_padding_mask: Mask = None,
         is_causal: bool = False,
     ) -> Tensor:
-        return self._add_blocks(
+        return self._tinygrad_add_blocks(
             src, attending(self.self_attn, None, src_mask, src_key_padding_mask, is_causal)
         )
 
@@ -110,7 +110,7 @@ class TransformerEncoderLayer(TransformerLayer):
 class TransformerDecoderLayer(TransformerLayer):
     """An encoder layer with a second attention, which looks at `memory`, the encoder's output."""
 
-    _attentions = ("self_attn", "multihead_attn")
+    _tinygrad_attentions = ("self_attn", "multihead_attn")
 
     def forward(
         self,
@@ -124,7 +124,7 @@ class TransformerDecoderLayer(TransformerLayer):
         memory_is_causal: bool = False,
     ) -> Tensor:
         memory_masks = memory_mask, memory_key_padding_mask, memory_is_causal
-        return self._add_blocks(
+        return self._tinygrad_add_blocks(
             tgt,
             attending(self.self_attn, None, tgt_mask, tgt_key_padding_mask, tgt_is_causal),
             attending(self.multihead_attn, as_tensor(memory), *memory_masks),

@@ -130,9 +130,11 @@ linear_pair.grad("b_x", "b_h")(bias_gradient)
 @op
 def einsum(equation: str, *operands: Array) -> Array:
     """Sums of products, for an equation in full: with "->" and without "..." (`spell_out`)."""
-    worth_planning = len(operands) > 1 and max(each.size for each in operands) > 1024
-    out = np.einsum(equation, *operands, optimize=worth_planning)
-    return out.copy() if len(operands) == 1 else out  # NumPy may return a view
+    if len(operands) > 1:
+        return np.einsum(equation, *operands, optimize=max(x.size for x in operands) > 1024)
+    (x,) = operands  # NumPy would add it up one by one, or else return a view
+    wide = x.astype(np.float64) if x.dtype.kind == "f" else x
+    return np.einsum(equation, wide).copy().astype(x.dtype)
 
 
 @einsum.grad("operands")

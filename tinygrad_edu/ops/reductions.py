@@ -11,6 +11,7 @@ from .shapes import concatenate, spread
 from .sums import add_up
 
 Axes = Shape | None
+HALF = np.dtype(np.float16)
 
 
 def with_axes(reduced: Array, shape: Shape, axes: Axes) -> Array:
@@ -52,13 +53,14 @@ def _(grad: Array, x_shape: Shape, axes: Axes) -> Array:
 @op
 def mean(x: Array, axes: Axes, keepdims: bool) -> Array:
     """Σ x / n"""
-    if x.dtype == np.float16:  # the sum could overflow
-        return x.mean(axis=axes, keepdims=keepdims)
+    if x.dtype == HALF:  # the sum could overflow
+        return mean(x.astype(np.float32), axes, keepdims).astype(HALF)
     return add_up(x, axes, keepdims) / count(x.shape, axes)
 
 
 @mean.grad("x")
 def _(grad: Array, x_shape: Shape, axes: Axes) -> Array:
+    grad = grad.astype(np.float32) if grad.dtype == HALF else grad  # and so could the count
     return spread(with_axes(grad, x_shape, axes) / count(x_shape, axes), x_shape)
 
 
@@ -85,12 +87,14 @@ def _(grad: Array, x: Array, out: Array, axes: Axes) -> Array:
 @op
 def cumsum(x: Array, axis: int) -> Array:
     """The running sum along an axis"""
+    if type(x) is np.ndarray and x.dtype.kind == "f":  # or each step's rounding would pile up
+        return np.cumsum(x, axis, np.float64).astype(x.dtype, copy=False)
     return np.cumsum(x, axis)
 
 
 @cumsum.grad("x")
 def _(grad: Array, axis: int) -> Array:
-    return np.flip(np.cumsum(np.flip(grad, axis), axis), axis)
+    return np.flip(cumsum(np.flip(grad, axis), axis), axis)
 
 
 @op

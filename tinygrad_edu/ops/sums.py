@@ -24,6 +24,8 @@ def add_up(x: Array, axes: Shape | None, keepdims: bool = False) -> Array:
         return x.sum(axis=axes, keepdims=keepdims)
     dtype = x.dtype
     if dtype not in BLAS_TYPES:
+        if dtype == np.float16:  # in which 2048 + 1 is 2048
+            return add_up(x.astype(np.float32), axes, keepdims).astype(dtype)
         return reduce_sum(x, axes, None, None, keepdims)
     if axes is None and 1 < x.size <= SHORT and not keepdims:
         return ones(x.size, dtype).dot(x.ravel())
@@ -55,6 +57,9 @@ def add_at(total: NDArray[Any], key: tuple[Any, ...], values: Any) -> None:
     start = len(key) - len(arrays)
     if not arrays:
         total[key] += values
+    elif total.dtype == np.float16:
+        add_at(wide := total.astype(np.float32), key, values)
+        total[...] = wide
     elif values.size > 256 and total.flags.c_contiguous and all(map(is_all, key[:start])):
         # np.add.at is five times as fast on flat positions.
         before, indexed, after = np.split(total.shape, [start, len(key)])

@@ -4,22 +4,37 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from ..engine import InputError, Shape, Value
+from ..engine import InputError, Shape, Value, mode
 from ..ops.kinds.door import StandIn
 from .base import as_tensor, converted
-from .dtypes import FLOATS, dtype_of, get_default_dtype
+from .dtypes import (
+    FLOATS,
+    HALF,
+    WIDE,
+    NotNumbers,
+    dtype_of,
+    get_default_dtype,
+    preserve_format,
+    strided,
+)
 
 if TYPE_CHECKING:
     from .tensor import Tensor
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 Dims = int | Sequence[int] | None
 Operand = Any  # a tensor, a number, an array or nested lists
 NUMBERS, INT64 = {int, float}, np.dtype(np.int64)
+IDLE: dict[str, tuple[Any, ...]] = {
+    "layout": (None, strided),
+    "memory_format": (None, preserve_format),
+    **dict.fromkeys(["pin_memory", "sparse_grad", "implicit"], (None, False)),
+}
 KINDS = {"b": 0, "u": 1, "i": 1, "f": 2}
 
 
@@ -28,6 +43,41 @@ def floating(x: Tensor) -> Tensor:
     if isinstance(x, Value) and x._array.dtype not in FLOATS:
         return converted(x, get_default_dtype())
     return x
+
+
+def is_half(x: Any) -> bool:
+    return isinstance(x, Value) and x._array.dtype == HALF
+
+
+def widened(x: Tensor) -> Tensor:
+    """`floating`, and in float32 for float16, whose sums stall at 2,048 and overflow at 65,504."""
+    if isinstance(x, Value) and x._array.dtype not in WIDE:
+        return converted(x, np.float32 if is_half(x) else get_default_dtype())
+    return x
+
+
+def narrowed(result: Tensor, *operands: Any) -> Tensor:
+    """A result back in float16, if that is the dtype that its operands have in common."""
+    tensors = [as_tensor(each) for each in operands if isinstance(each, Value | np.ndarray)]
+    if not (any(map(is_half, operands)) and common_dtype(tensors) == HALF):
+        return result
+    node, result = result._node, converted(result, HALF)
+    result._node.label = node.label or (node.op and node.op.name)
+    return result
+
+
+def in_float32(function: Function) -> Function:
+    """The function, working in float32 for float16 and rounding only its result."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not any(map(is_half, given := (*args, *kwargs.values()))):
+            return function(*args, **kwargs)
+        wide = [widened(each) if is_half(each) else each for each in given]
+        result = function(*wide[: len(args)], **dict(zip(kwargs, wide[len(args) :])))
+        return result if kwargs.get("dtype") else narrowed(result, *given)
+
+    return cast(Function, call)
 
 
 def pair(a: Operand, b: Operand, fractional: bool = False) -> Sequence[Tensor]:
@@ -45,34 +95,74 @@ def pair(a: Operand, b: Operand, fractional: bool = False) -> Sequence[Tensor]:
     return promote(a, b, fractional=fractional)
 
 
-def promote(*operands: Operand, fractional: bool = False) -> list[Tensor]:
-    """The operands in their common dtype. Numbers stay numbers, and None stays None.
+def arithmetic(
+    apply: Callable[[Any], Tensor], fractional: bool = False, reflected: bool = False
+) -> Callable[[Operand, Operand], Tensor]:
+    """The operator that applies an op to two operands. It defers to one that holds no numbers."""
 
-    The highest kind wins (bool, integer, float). Within it, tensors with dimensions decide the
-    width, then 0-d tensors, then numbers; NumPy would widen float32 far more often.
-    """
+    @in_float32  # or a number would be rounded to float16 first, and 1e5 to infinity
+    def in_general(a: Operand, b: Operand) -> Tensor:
+        return apply(pair(a, b, fractional)[:: -1 if reflected else 1])
+
+    def function(a: Operand, b: Operand) -> Tensor:
+        try:
+            dtype = a._array.dtype
+            usual = dtype in WIDE and (type(b) in NUMBERS or b._array.dtype is dtype)
+        except AttributeError:
+            usual = False
+        return apply((b, a) if reflected else (a, b)) if usual else otherwise(a, b)
+
+    otherwise = deferring(in_general)
+    return function
+
+
+def deferring(function: Callable[..., Tensor]) -> Callable[[Operand, Operand], Tensor]:
+    """The function as an operator, which lets a foreign operand, like `pytest.approx`, answer."""
+
+    def method(self: Operand, other: Operand) -> Any:
+        try:
+            return function(self, other)
+        except NotNumbers:
+            if isinstance(other, np.ndarray | Value):
+                raise
+            return NotImplemented
+
+    return method
+
+
+def promote(*operands: Operand, fractional: bool = False) -> list[Tensor]:
+    """The operands in their common dtype. Numbers stay numbers, and None stays None."""
     items: list[Any] = []
-    votes = []
     for item in operands:
         if isinstance(item, StandIn):
             return list(operands)
         if isinstance(item, np.generic):
             item = item.item()
-        if isinstance(item, int | float):
-            dtype = get_default_dtype() if isinstance(item, float) else dtype_of(type(item))
-            votes.append((KINDS[dtype.dtype.kind], 0, dtype.dtype))
-        elif item is not None:
-            item = item if isinstance(item, Value) else as_tensor(item)
-            array = item._array
-            votes.append((KINDS[array.dtype.kind], 2 if array.ndim else 1, array.dtype))
-        items.append(item)
-    best = max(vote[:2] for vote in votes)
-    common = functools.reduce(np.promote_types, [vote[2] for vote in votes if vote[:2] == best])
+        items.append(
+            item if item is None or isinstance(item, (Value, int, float)) else as_tensor(item)
+        )
+    common = common_dtype(items)
     if fractional and common.kind != "f":
         common = get_default_dtype().dtype
     if not any(isinstance(item, Value) for item in items):
         items[0] = as_tensor(items[0], common)
     return [converted(item, common) if isinstance(item, Value) else item for item in items]
+
+
+def common_dtype(items: Sequence[Any]) -> np.dtype[Any]:
+    """The highest kind wins (bool, integer, float). Within it, tensors with dimensions decide the
+    width, then 0-d tensors, then numbers; NumPy would widen float32 far more often.
+    """
+    votes = []
+    for item in items:
+        if isinstance(item, Value):
+            array = item._array
+            votes.append((KINDS[array.dtype.kind], 2 if array.ndim else 1, array.dtype))
+        elif item is not None:
+            dtype = get_default_dtype() if isinstance(item, float) else dtype_of(type(item))
+            votes.append((KINDS[dtype.dtype.kind], 0, dtype.dtype))
+    best = max(vote[:2] for vote in votes)
+    return functools.reduce(np.promote_types, [vote[2] for vote in votes if vote[:2] == best])
 
 
 def axis_of(dim: int, ndim: int) -> int:
@@ -104,6 +194,25 @@ def integers(given: Sequence[Any], keyword: Any = None) -> Shape:
     if len(given) == 1 and (isinstance(given[0], tuple | list) or getattr(given[0], "ndim", False)):
         given = given[0]
     return tuple(map(operator.index, given))
+
+
+def number(value: Any, name: str) -> Any:
+    """A setting as a Python number, through which no gradient can flow."""
+    if getattr(value, "requires_grad", False) and mode.recording:
+        raise TypeError(
+            f"{name} is a plain number, so this tensor would get no gradient from it. To learn "
+            "it, write the formula with tensor operations. To keep it fixed, pass its item()."
+        )
+    return value.item() if hasattr(value, "item") else value
+
+
+def check_defaults(given: dict[str, Any]) -> None:
+    """Keywords of PyTorch's that would change nothing are accepted, and the rest are refused."""
+    for name, value in given.items():
+        if name not in IDLE:
+            raise TypeError(f"tinygrad_edu has no keyword {name!r} here.")
+        if value not in IDLE[name]:
+            raise TypeError(f"tinygrad_edu has only {name}={IDLE[name][-1]}, not {value}.")
 
 
 def choice(name: str, value: Any, options: dict[Any, Any]) -> Any:

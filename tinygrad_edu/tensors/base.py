@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import weakref
+from collections import deque
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
@@ -55,7 +56,8 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
         return converted(data, dtype)
     if isinstance(data, Value):  # in a rule, at higher order
         return converted(recast(TensorBase._result_class, data), dtype)
-    if isinstance(data, np.ndarray) and (dtype is None or data.dtype == np.dtype(dtype)):
+    is_native = isinstance(data, np.ndarray) and data.dtype.isnative
+    if is_native and (dtype is None or data.dtype == dtypes.dtype_of(dtype).dtype):
         return from_numpy(data)
     return new(array_from(data, dtype))
 
@@ -70,10 +72,15 @@ def from_numpy(array: NDArray[Any]) -> Tensor:
     return tensor
 
 
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    """A tensor that shares the memory of another library's array."""
+    return from_numpy(np.from_dlpack(ext_tensor))
+
+
 def converted(value: Any, dtype: Any) -> Tensor:
     """A tensor or array in the given dtype; itself if that is None or the one it has."""
-    if dtype is not None and plain(value).dtype != (dtype := np.dtype(dtype)):
-        value = ops.cast(value, dtypes.dtype_of(dtype).dtype)
+    if dtype is not None and plain(value).dtype != (dtype := dtypes.dtype_of(dtype).dtype):
+        value = ops.cast(value, dtype)
     tensor: Tensor = value
     return tensor
 
@@ -92,15 +99,15 @@ def array_from(data: Any, dtype: Any = None) -> NDArray[Any]:
             f"ones, or keep a list of tensors. NumPy says: {error}"
         ) from None
     found = dtypes.dtype_of(array.dtype.newbyteorder("="))
-    if dtype is None:
-        narrow = found is dtypes.float64 and found.dtype not in dtypes_given
-        dtype = dtypes.get_default_dtype() if narrow else found
+    if dtype is None:  # in a browser, NumPy makes int32 of Python's whole numbers
+        pythons = {dtypes.float64: dtypes.get_default_dtype(), dtypes.int32: dtypes.int64}
+        dtype = found if found.dtype in dtypes_given else pythons.get(found, found)
     return array.astype(dtypes.dtype_of(dtype), copy=False)
 
 
 def without_tensors(data: Any, dtypes_given: set[Any]) -> Any:
     """Nested lists with arrays for their tensors. A tensor of one element counts as a number."""
-    if isinstance(data, list | tuple):
+    if isinstance(data, list | tuple | deque):
         are_numbers = set(map(type, data)) <= {float, int, bool}
         return data if are_numbers else [without_tensors(each, dtypes_given) for each in data]
     if isinstance(data, TensorBase) and data.requires_grad and mode.recording:
@@ -113,7 +120,7 @@ def without_tensors(data: Any, dtypes_given: set[Any]) -> Any:
     if isinstance(data, Value):
         data = take_out(data).reshape(() if data._array.size == 1 else data._array.shape)
     if hasattr(data, "__array__"):
-        dtypes_given.add(np.asarray(data).dtype)
+        dtypes_given.add(np.asarray(data).dtype.newbyteorder("="))
     return data
 
 
@@ -278,7 +285,7 @@ class TensorBase(Viewable):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if not self.is_leaf:
-            raise InputError("deepcopy would cut this result off from its graph; clone() it.")
+            raise InputError("deepcopy would cut a result from its graph; use clone() instead.")
         exits.count += self.requires_grad
         array = run(np.copy, self)
         twin = memo[id(self)] = wrap(type(self), array, Node(array))

@@ -36,6 +36,9 @@ int32, int64 = dtype("int32", "Int"), dtype("int64", "Long")
 uint8, uint16 = dtype("uint8", "Byte"), dtype("uint16", "UInt16")
 uint32, uint64 = dtype("uint32", "UInt32"), dtype("uint64", "UInt64")
 FLOATS = {each.dtype for each in (float16, float32, float64)}
+HALF, WIDE = float16.dtype, {float32.dtype, float64.dtype}
+strided, preserve_format = "torch.strided", "torch.preserve_format"
+contiguous_format = "torch.contiguous_format"
 _default = float32
 
 
@@ -46,15 +49,22 @@ class ThisThread(threading.local):
 this_thread = ThisThread()
 
 
+class NotNumbers(TypeError):
+    """Data that no tensor can hold."""
+
+
 def dtype_of(description: Any) -> dtype:
     """Our dtype for one of ours, of NumPy's or of Python's."""
-    found = dtype.known.get(np.dtype(description))
-    if found is None:
-        raise TypeError(
-            f"A tensor holds real numbers or booleans, not {np.dtype(description).name}. Convert "
-            "the data to numbers first; text needs an encoding, such as one number for each word."
-        )
-    return found
+    # In a browser NumPy's own integer has 32 bits.
+    given = np.dtype(np.int64 if description is int else description)
+    if found := dtype.known.get(given):
+        return found
+    if given.newbyteorder("=") in dtype.known:
+        raise TypeError(f"{given} has another byte order than this machine. tensor() converts it.")
+    fix = "Text needs an encoding, such as one number for each word." if given.kind in "SUT" else ""
+    if given.kind == "O":
+        fix = "If it is an array or a table of numbers, convert it with astype(np.float32)."
+    raise NotNumbers(f"A tensor holds real numbers or booleans, not {given.name}. {fix}".strip())
 
 
 def dtype_range(dtype: np.dtype[Any]) -> tuple[int, int]:

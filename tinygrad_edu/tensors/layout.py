@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from ..engine import Shape
 from ..ops.kinds.door import run
 from ..ops.kinds.views import hides_layout
+from .arguments import choice
+from .dtypes import contiguous_format
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -24,8 +26,9 @@ def in_rows(result: Tensor) -> Tensor:
     return result
 
 
-def is_contiguous(self: Tensor) -> bool:
+def is_contiguous(self: Tensor, memory_format: Any = contiguous_format) -> bool:
     """Whether the memory is in row-by-row order."""
+    choice("memory_format", memory_format, {contiguous_format: None})
     array = self._array
     return array.flags.c_contiguous or (hides_layout(array) and not self._pinned)
 

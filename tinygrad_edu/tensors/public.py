@@ -1,8 +1,9 @@
 """What all the public functions on tensors have in common."""
 
 import functools
+import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from ..engine import Value
 from ..engine.graph import V
 from ..ops.kinds.door import StandIn
 from ..passes.traced import Traced, recast
+from .arguments import Function
 from .base import TensorBase, as_tensor
 from .writing import write_out
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
@@ -21,7 +22,7 @@ def public(function: Function) -> Function:
     """Add `out=`, `axis=` and `keepdims=`, accept other data than tensors, and label the node."""
     name = function.__name__
     variant = f"{name}_"
-    takes_tensor = function.__code__.co_varnames[0] == "input"
+    takes_tensor = inspect.unwrap(function).__code__.co_varnames[0] == "input"
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -38,6 +39,8 @@ def public(function: Function) -> Function:
         # Unless it is the input itself, or the function has chosen a variant of its name.
         if node and node.op and first is not (args[0] if args else kwargs.get("input")):
             node.label = node.label if node.label and node.label.startswith(variant) else name
+        elif result is NotImplemented:  # from an operator that it used
+            raise TypeError(f"{name} needs tensors, arrays or numbers.")
         return result
 
     return cast(Function, call)

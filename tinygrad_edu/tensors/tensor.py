@@ -12,7 +12,7 @@ from .. import ops
 from ..engine import Value, wrap
 from ..ops.kinds.views import pin
 from . import dtypes, gradients, layout, printing, writing
-from .arguments import Operand, pair
+from .arguments import Operand, arithmetic, deferring
 from .base import TensorBase, converted
 from .functions import (
     comparisons,
@@ -48,8 +48,8 @@ def number_first(method: Callable[..., Tensor], name: str, tensors: int) -> Call
     return either
 
 
-def conversion_to(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
-    return lambda self: converted(self, dtype.dtype)
+def conversion_to(dtype: dtypes.dtype) -> Callable[..., Tensor]:
+    return lambda self, **kwargs: self.to(dtype, **kwargs) if kwargs else converted(self, dtype)
 
 
 class Tensor(TensorBase):
@@ -74,18 +74,6 @@ class Tensor(TensorBase):
             made._family.add(self)
         return self.requires_grad_() if requires_grad else self
 
-    def __add__(self, other: Operand) -> Tensor:
-        return ops.add.apply(pair(self, other))
-
-    def __sub__(self, other: Operand) -> Tensor:
-        return ops.subtract.apply(pair(self, other))
-
-    def __rsub__(self, other: Operand) -> Tensor:
-        return ops.subtract.apply(pair(self, other)[::-1])
-
-    def __mul__(self, other: Operand) -> Tensor:
-        return ops.multiply.apply(pair(self, other))
-
     def __neg__(self) -> Tensor:
         return ops.negative(self)
 
@@ -93,32 +81,34 @@ class Tensor(TensorBase):
         return self
 
     def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
-        return NotImplemented if other is None or isinstance(other, str) else self.eq(other)
+        return NotImplemented if other is None else deferring(comparisons.eq)(self, other)
 
     def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
-        return NotImplemented if other is None or isinstance(other, str) else self.ne(other)
+        return NotImplemented if other is None else deferring(comparisons.ne)(self, other)
 
     __hash__ = Value.__hash__
-    __radd__ = __add__
-    __rmul__ = __mul__
+    __add__ = __radd__ = pointwise.plus
+    __sub__ = pointwise.minus
+    __rsub__ = arithmetic(ops.subtract.apply, reflected=True)
+    __mul__ = __rmul__ = pointwise.times
     __truediv__ = pointwise.divide
-    __rtruediv__ = reflected(pointwise.divide)
-    __floordiv__ = pointwise.floor_divide
+    __rtruediv__ = arithmetic(ops.divide.apply, fractional=True, reflected=True)
+    __floordiv__ = deferring(pointwise.floor_divide)
     __rfloordiv__ = reflected(pointwise.floor_divide)
-    __mod__ = pointwise.remainder
+    __mod__ = deferring(pointwise.remainder)
     __rmod__ = reflected(pointwise.remainder)
     __pow__ = pointwise.power
-    __rpow__ = reflected(pointwise.power)
+    __rpow__ = arithmetic(pointwise.raised, reflected=True)
     __matmul__ = matrices.product
     __rmatmul__ = reflected(matrices.product)
     __abs__ = pointwise.abs
-    __lt__ = comparisons.lt
-    __le__ = comparisons.le
-    __gt__ = comparisons.gt
-    __ge__ = comparisons.ge
-    __and__ = __rand__ = comparisons.bitwise_and
-    __or__ = __ror__ = comparisons.bitwise_or
-    __xor__ = __rxor__ = comparisons.bitwise_xor
+    __lt__ = deferring(comparisons.lt)
+    __le__ = deferring(comparisons.le)
+    __gt__ = deferring(comparisons.gt)
+    __ge__ = deferring(comparisons.ge)
+    __and__ = __rand__ = deferring(comparisons.bitwise_and)
+    __or__ = __ror__ = deferring(comparisons.bitwise_or)
+    __xor__ = __rxor__ = deferring(comparisons.bitwise_xor)
     __invert__ = comparisons.bitwise_not
     __iadd__ = updating(__add__, operator.iadd)
     __isub__ = updating(__sub__, operator.isub)
@@ -136,7 +126,11 @@ class Tensor(TensorBase):
     __array__ = conversion.as_array
     __array_ufunc__ = conversion.array_ufunc
     __array_function__ = conversion.array_function
+    __dlpack__ = conversion.dlpack
     __repr__ = printing.text
+
+    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
+        return self._array.__dlpack_device__()
 
     def __len__(self) -> builtins.int:
         if not self._array.ndim:
@@ -150,7 +144,7 @@ class Tensor(TensorBase):
         return shapes.flip(self, 0)
 
     def __contains__(self, element: Operand) -> builtins.bool:
-        return builtins.bool((self == element).any())
+        return builtins.bool(self.eq(element).any())
 
     def __bool__(self) -> builtins.bool:
         return builtins.bool(self.item())
@@ -187,17 +181,22 @@ class Tensor(TensorBase):
         pin(self)
         return self._array.ctypes.data
 
-    def new(self, *args: Any) -> Tensor:
+    def new(self, *args: Any, device: Any = None) -> Tensor:
         """`Tensor(*args)`, in this tensor's dtype."""
+        dtypes.check_device(device)
         return creation.from_sizes_or_data(args, self.dtype)
 
-    def cpu(self) -> Tensor:
+    def cpu(self, **defaults: Any) -> Tensor:
         """The tensor itself, since there is no other device."""
-        return self
+        return self.to("cpu", **defaults)
 
     def cuda(self, *args: Any, **kwargs: Any) -> Tensor:
         """An error, since there is no other device."""
         return self.to("cuda")
+
+    def split(self, split_size: Any, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """Pieces of one size, of which the last may be shorter, or pieces of the listed sizes."""
+        return pieces.split(self, split_size, dim)
 
     def where(self, condition: Operand, other: Operand) -> Tensor:
         """This tensor where the condition is true, and `other` elsewhere."""
@@ -348,7 +347,6 @@ class Tensor(TensorBase):
     view_as = shapes.view_as
 
     chunk = pieces.chunk
-    split = pieces.split
     unbind = pieces.unbind
 
     addmm = matrices.addmm

@@ -10,7 +10,7 @@ from .. import ops
 from ..engine import InputError, Node, Value, mode, wrap
 from ..ops.kinds.door import change, plain
 from ..ops.kinds.views import coordinates, node_for
-from .arguments import KINDS
+from .arguments import KINDS, check_defaults
 from .base import TensorBase, as_tensor, converted
 
 if TYPE_CHECKING:
@@ -117,7 +117,8 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
             records_write(self)
             before = ops.copy(self, "K")  # the rule may need the old values
             args = tuple([before if arg is self else arg for arg in args])
-        return store(self, function(before, *args, **kwargs))
+        result = function(before, *args, **kwargs)
+        return result if result is NotImplemented else store(self, result)
 
     return method
 
@@ -153,6 +154,7 @@ def reshaping_in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]
 
     @functools.wraps(function)
     def method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        check_defaults({"memory_format": kwargs.pop("memory_format", None)})
         result = function(self, *args, **kwargs)
         if records_write(self):
             self._array, self._node = result._array, result._node

@@ -5,15 +5,17 @@ from typing import Any
 from ... import ops
 from ...ops.kinds import Plain
 from ...tensors import Tensor
-from ...tensors.arguments import choice, floating
+from ...tensors.arguments import choice, floating, in_float32, narrowed, number, widened
 from ...tensors.functions import reductions
 from ...tensors.public import public
 from ...tensors.writing import in_place
 
 
-def activate(op: Plain, inplace: bool, x: Tensor, *settings: float) -> Tensor:
-    numbers = map(float, settings)  # a NumPy scalar would widen float32
-    return in_place(op)(x, *numbers) if inplace else op(floating(x), *numbers)
+def activate(op: Plain, inplace: bool, x: Tensor, *numbers: float) -> Tensor:
+    if inplace:
+        return in_place(op)(x, *numbers)
+    wide = widened(x)
+    return op(x, *numbers) if wide is x else narrowed(op(wide, *numbers), x)
 
 
 @public
@@ -25,13 +27,13 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 @public
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """x above 0, and negative_slope · x elsewhere."""
-    return activate(ops.leaky_relu, inplace, input, negative_slope)
+    return activate(ops.leaky_relu, inplace, input, number(negative_slope, "negative_slope"))
 
 
 @public
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """x above 0, and α (eˣ − 1) elsewhere."""
-    return activate(ops.elu, inplace, input, alpha)
+    return activate(ops.elu, inplace, input, number(alpha, "alpha"))
 
 
 @public
@@ -41,6 +43,7 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 @public
+@in_float32
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """x Φ(x), where Φ is the normal distribution function, or its "tanh" approximation."""
     op: Plain = choice("approximate", approximate, {"none": ops.gelu, "tanh": ops.gelu_tanh})
@@ -48,10 +51,11 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 
 @public
+@in_float32
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(β x)) / β, and just x where β x is above the threshold."""
-    x = floating(input)
-    smooth = ops.softplus(x) if beta == 1 else ops.softplus(x * beta) / beta
+    x, plain = floating(input), isinstance(beta, int | float) and beta == 1
+    smooth = ops.softplus(x) if plain else ops.softplus(x * beta) / beta
     # From 20 on the two agree to ten digits, and the op does not overflow.
     return smooth if threshold >= 20 else ops.where(x * beta > threshold, x, smooth)
 
@@ -70,12 +74,16 @@ def given_or_guessed(dim: int | None, input: Tensor) -> int:
 
 
 @public
-def softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
+def softmax(
+    input: Tensor, dim: int | None = None, dtype: Any = None, *, _stacklevel: int = 3
+) -> Tensor:
     """eˣ / Σ eˣ along a dimension: scores turned into probabilities."""
     return reductions.along(ops.softmax, input, given_or_guessed(dim, input), dtype)
 
 
 @public
-def log_softmax(input: Tensor, dim: int | None = None, dtype: Any = None) -> Tensor:
+def log_softmax(
+    input: Tensor, dim: int | None = None, dtype: Any = None, *, _stacklevel: int = 3
+) -> Tensor:
     """The logarithm of `softmax`, accurate also where that rounds to 0."""
     return reductions.along(ops.log_softmax, input, given_or_guessed(dim, input), dtype)

@@ -9,7 +9,7 @@ from ... import ops
 from ...engine import Array, InputError, Shape
 from ...ops.kinds.door import might
 from ...tensors import Tensor
-from ...tensors.arguments import promote
+from ...tensors.arguments import in_float32, number, promote
 from ...tensors.base import as_tensor, computed, converted, new
 from ...tensors.functions.matrices import product
 from .checks import fitting
@@ -37,7 +37,7 @@ def attention_weights(
 ) -> Tensor:
     """softmax(Q Kᵀ · scale + penalties). A query that may see no key gets weights of 0."""
     scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
-    scores = product(ops.multiply(query, float(scale)), key.mT)
+    scores = product(ops.multiply(query, number(scale, "scale")), key.mT)
     shape: Shape = scores._array.shape
     if is_causal:
         so_far = new(np.tri(*shape[-2:], dtype=bool))
@@ -52,6 +52,7 @@ def attention_weights(
     return ops.masked(ops.softmax(ops.add(scores, ops.masked(total, sees)), -1), sees)
 
 
+@in_float32
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

@@ -13,7 +13,7 @@ from ...engine import Array, InputError
 from ...ops.kinds import Plain
 from ...ops.kinds.door import might, run
 from ...tensors import Tensor
-from ...tensors.arguments import floating, promote
+from ...tensors.arguments import narrowed, number, promote, widened
 from ...tensors.base import as_tensor
 from ...tensors.mistakes import warn
 from ...tensors.public import labelled
@@ -48,24 +48,28 @@ def cross_entropy(
             "so the loss and its gradient would always be 0. Give the model two outputs, or use "
             "binary_cross_entropy_with_logits (BCEWithLogitsLoss)."
         )
-    if not 0 <= label_smoothing <= 1:
-        raise InputError(f"label_smoothing must be from 0 to 1, not {label_smoothing}.")
+    if type(label_smoothing) is not float or label_smoothing:
+        label_smoothing = number(label_smoothing, "label_smoothing")
+        if not 0 <= label_smoothing <= 1:
+            raise InputError(f"label_smoothing must be from 0 to 1, not {label_smoothing}.")
     target = target if isinstance(target, Tensor) else as_tensor(target)
     if target._array.shape != z._array.shape:
-        return at_labels(
+        loss = at_labels(
             ops.cross_entropy, z, classes, target, weight, ignore_index, reduction, label_smoothing
         )
+        return loss if z is input else narrowed(loss, input)
 
     if ignore_index >= 0:
         raise InputError("ignore_index needs class numbers, but the target holds probabilities.")
     if not target.is_floating_point():
         run(check_one_hot, target)
-    z, target = promote(z, target)
+    z, shares = promote(z, target)
     weight = None if weight is None else class_weights(weight, z, classes)
-    loss = at_probabilities(rows(z), rows(target), weight, reduction, label_smoothing)
+    loss = at_probabilities(rows(z), rows(shares), weight, reduction, label_smoothing)
     if reduction == "none" and z.ndim != 2:
         loss = loss.reshape(without_classes(z))
-    return labelled(loss, "soft_cross_entropy")
+    labelled(loss, "soft_cross_entropy")
+    return loss if z is input else narrowed(loss, input, target)
 
 
 def nll_loss(
@@ -80,12 +84,13 @@ def nll_loss(
     """Minus the input at each label. After `log_softmax`, this is `cross_entropy`."""
     reduction = reduction_from(size_average, reduce, reduction)
     log_p, classes = scores(input, "nll_loss", "Use log_softmax in its place.")
-    return at_labels(ops.nll_loss, log_p, classes, target, weight, ignore_index, reduction, 0)
+    loss = at_labels(ops.nll_loss, log_p, classes, target, weight, ignore_index, reduction, 0)
+    return loss if log_p is input else narrowed(loss, input)
 
 
 def scores(input: Any, loss: str, fix: str) -> tuple[Tensor, int]:
-    """The input as a floating tensor, and its number of classes."""
-    z = floating(input if isinstance(input, Tensor) else as_tensor(input))
+    """The input as a tensor in float32 or float64, and its number of classes."""
+    z = widened(input if isinstance(input, Tensor) else as_tensor(input))
     shape = z._array.shape
     if not shape:
         raise InputError(f"{loss} needs a score for each class, not a single number.")
@@ -141,9 +146,10 @@ def at_labels(
     shares = counted.to(z.dtype) if weight is None else ops.masked(weight[labels], counted)
     if smoothing:
         one_hot = ops.one_hot(labels, classes).to(z.dtype)
-        losses = ops.masked(at_probabilities(z, one_hot, weight, "none", smoothing), counted)
+        losses = at_probabilities(z, one_hot, weight, "none", smoothing)
     else:
         losses = ops.weigh(shares, op(z, labels, "none"))
+    losses = ops.masked(losses, counted)  # which also stops the 1/0 of a batch that is all ignored
     if reduction == "mean":
         return labelled(losses.sum() / shares.sum(), op.name)
     return reduced(losses.reshape(shape), reduction, op.name)
@@ -180,7 +186,7 @@ def check_one_hot(array: Array) -> None:
 def mismatch(shape: tuple[int, ...], found: tuple[int, ...], wanted: tuple[int, ...]) -> str:
     fix = "There must be one label for each row of scores."
     if [size for size in found if size != 1] == [size for size in wanted if size != 1]:
-        fix = f"Drop the dimensions of size 1: target.reshape({wanted})."
+        fix = f"They differ only in dimensions of size 1: pass target.reshape({wanted})."
     elif found == shape[:-1]:
         fix = "The classes belong in dimension 1: pass input.flatten(0, -2) and target.flatten()."
     elif shape == found[:-1]:

@@ -6,14 +6,14 @@ from ... import ops
 from ...engine import InputError, Shape
 from ...ops.kinds.door import change
 from ...tensors import Tensor
-from ...tensors.arguments import floating
+from ...tensors.arguments import floating, number
 from ...tensors.functions.random import blank_like
 from ...tensors.public import public
 from ...tensors.writing import in_place
 
 
 def check_probability(p: float) -> None:
-    if not 0 <= p <= 1:
+    if not 0 <= number(p, "The dropout probability") <= 1:
         raise InputError(f"The dropout probability must be from 0 to 1, not {p}.")
 
 

@@ -56,18 +56,32 @@ def unusual_linear(input: Tensor, weight: Tensor, bias: Any) -> Tensor:
     return product if bias is None else product + bias
 
 
-def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> Tensor:
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
     """The rows of `weight` at the given indices. Row `padding_idx` gets no gradient."""
+    check_plain_table(max_norm, scale_grad_by_freq, sparse)
     indices, weight = whole_numbers(input, "An embedding's indices"), as_tensor(weight)
     if weight.ndim != 2:
         raise InputError(f"An embedding's weight is a matrix, not of shape {weight._array.shape}.")
-    fix = "num_embeddings must be the size of the vocabulary, or of the longest sequence."
+    fix = "Count from 0, and make num_embeddings the size of the vocabulary or longest sequence."
     run(check_range, indices, len(weight), "An embedding's indices", fix)
     rows = ops.index(weight, indices)
     if padding_idx is not None:
         is_padding = indices[..., None] == padding_row(padding_idx, len(weight))
         rows = ops.where(is_padding, rows.detach(), rows)
     return labelled(rows, "embedding")
+
+
+def check_plain_table(max_norm: float | None, scale_grad_by_freq: bool, sparse: bool) -> None:
+    if max_norm is not None or scale_grad_by_freq or sparse:  # norm_type is max_norm's
+        raise NotImplementedError("max_norm, scale_grad_by_freq and sparse are not supported.")
 
 
 def padding_row(padding_idx: int, count: int) -> int:

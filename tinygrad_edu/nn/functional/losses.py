@@ -5,7 +5,7 @@ The plain case of a loss is one op, and its rarer options are composed around th
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from ... import ops
 from ...engine import Array, InputError, Op
 from ...ops.kinds.door import run
 from ...tensors import Tensor
-from ...tensors.arguments import promote
+from ...tensors.arguments import in_float32, narrowed, number, promote, widened
 from ...tensors.base import as_tensor
+from ...tensors.dtypes import WIDE
 from ...tensors.mistakes import warn
 from ...tensors.public import labelled
 from .checks import fitting, outside, span
@@ -42,19 +43,20 @@ def reduced(losses: Tensor, reduction: str, name: str) -> Tensor:
 
 
 def matched(input: Any, target: Any) -> Sequence[Tensor]:
-    """Predictions and targets in one floating dtype and one shape."""
+    """Predictions and targets in one shape and one dtype, which is float32 or float64."""
     try:
         y, t = input._array, target._array
-        if y.dtype is t.dtype and y.shape == t.shape and y.dtype.kind == "f":
+        if y.dtype is t.dtype and y.shape == t.shape and y.dtype in WIDE:
             return input, target
     except AttributeError:
         pass
-    input, target = promote(as_tensor(input), as_tensor(target), fractional=True)
+    input, target = map(widened, promote(as_tensor(input), as_tensor(target), fractional=True))
     y, t = input._array, target._array
     try:
         shape = np.broadcast_shapes(y.shape, t.shape)
     except ValueError:
         cause = "There must be one target for each prediction; for classes, see cross_entropy."
+        fix = ""
     else:
         if not (y.ndim and t.ndim) or y.size == t.size == np.prod(shape):  # nothing is paired twice
             return [x if x.shape == shape else x.expand(shape) for x in (input, target)]
@@ -62,10 +64,11 @@ def matched(input: Any, target: Any) -> Sequence[Tensor]:
             f"They would broadcast to {shape}, so that every prediction meets every target, and "
             "the model would learn their mean."
         )
-    fix = "target.view_as(prediction)" if y.size == t.size else "expand_as, if you mean to repeat"
+        fix = " If you do mean to repeat one of them, say so with expand."
+    if y.squeeze().shape == t.squeeze().shape:
+        fix = " Give them the same shape, with target.view_as(prediction)."
     raise InputError(
-        f"The predictions have shape {y.shape}, but the targets {t.shape}. {cause} Give them the "
-        f"same shape, with {fix}."
+        f"The predictions have shape {y.shape}, but the targets {t.shape}. {cause}{fix}"
     )
 
 
@@ -77,21 +80,28 @@ def made_by(op: Op, input: Tensor) -> bool:
     return node.op is op
 
 
+def refuse_weight() -> NoReturn:
+    raise NotImplementedError("weight is not supported. Weigh the losses of reduction='none'.")
+
+
 def mse_loss(
     input: Tensor,
     target: Tensor,
     size_average: Legacy = None,
     reduce: Legacy = None,
     reduction: str = "mean",
+    weight: Tensor | None = None,
 ) -> Tensor:
     """The squared error, (y − t)².
 
     >>> F.mse_loss(tg.tensor([1.0, 2.0]), tg.tensor([1.0, 5.0]))
     tensor(4.5000)
     """
+    if weight is not None:
+        refuse_weight()
     y, t = matched(input, target)
     loss: Tensor = ops.mse_loss.apply((y, t, reduction_from(size_average, reduce, reduction)))
-    return loss
+    return loss if y is input else narrowed(loss, input, target)
 
 
 def l1_loss(
@@ -100,22 +110,34 @@ def l1_loss(
     size_average: Legacy = None,
     reduce: Legacy = None,
     reduction: str = "mean",
+    weight: Tensor | None = None,
 ) -> Tensor:
     """The absolute error, |y − t|."""
+    if weight is not None:
+        refuse_weight()
     y, t = matched(input, target)
-    return ops.l1_loss(y, t, reduction_from(size_average, reduce, reduction))
+    loss = ops.l1_loss(y, t, reduction_from(size_average, reduce, reduction))
+    return loss if y is input else narrowed(loss, input, target)
 
 
 def huber_loss(
-    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
 ) -> Tensor:
     """(y − t)² / 2 up to a distance of δ, and a straight line from there on."""
-    if not delta > 0:
+    if weight is not None:
+        refuse_weight()
+    if not (delta := number(delta, "delta")) > 0:
         raise InputError(f"The width of the loss's curved part must be positive, not {delta}.")
     y, t = matched(input, target)
-    return ops.huber_loss(y, t, float(delta), reduction_from(None, None, reduction))
+    loss = ops.huber_loss(y, t, float(delta), reduction_from(None, None, reduction))
+    return loss if y is input else narrowed(loss, input, target)
 
 
+@in_float32
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -126,7 +148,7 @@ def smooth_l1_loss(
 ) -> Tensor:
     """The absolute error with its corner rounded off: `huber_loss` for δ = β, divided by β."""
     reduction = reduction_from(size_average, reduce, reduction)
-    if beta == 0:
+    if (beta := number(beta, "beta")) == 0:
         return l1_loss(input, target, reduction=reduction)
     loss = huber_loss(input, target, reduction, beta)
     return labelled(loss if beta == 1 else loss / beta, "smooth_l1_loss")
@@ -150,9 +172,10 @@ def binary_cross_entropy(
     run(check_probabilities, p, t)
     if weight is None:
         loss: Tensor = ops.binary_cross_entropy.apply((p, t, reduction))
-        return loss
-    losses = weighted(weight, ops.binary_cross_entropy(p, t, "none"), "weight")
-    return reduced(losses, reduction, "binary_cross_entropy")
+    else:
+        losses = weighted(weight, ops.binary_cross_entropy(p, t, "none"), "weight")
+        loss = reduced(losses, reduction, "binary_cross_entropy")
+    return loss if p is input else narrowed(loss, input, target)
 
 
 def binary_cross_entropy_with_logits(
@@ -176,7 +199,7 @@ def binary_cross_entropy_with_logits(
     if weight is None and pos_weight is None:
         loss = ops.binary_cross_entropy_with_logits(z, t, reduction)
         run(warn_of_bad_targets, loss, t)
-        return loss
+        return loss if z is input else narrowed(loss, input, target)
     if pos_weight is None:
         losses = ops.binary_cross_entropy_with_logits(z, t, "none")
     else:  # −log σ(z) = softplus(−z), and −log(1 − σ(z)) = softplus(z)
@@ -184,7 +207,7 @@ def binary_cross_entropy_with_logits(
         losses = positive + ops.weigh(1 - t, ops.softplus(z))
     if weight is not None:
         losses = weighted(weight, losses, "weight")
-    return reduced(losses, reduction, "binary_cross_entropy_with_logits")
+    return narrowed(reduced(losses, reduction, "binary_cross_entropy_with_logits"), input, target)
 
 
 def check_probabilities(p: Array, t: Array) -> None:
@@ -204,8 +227,8 @@ def warn_of_bad_targets(loss: Array, t: Array) -> None:
 
 
 def bad_targets(loss: str, t: Array) -> str:
-    fix = "Scale them, as by dividing by the largest."
-    if t.min() < 0:
+    fix = "Scale them into that range, as by (target - least) / (largest - least)."
+    if (t.min(), t.max()) in ((-1, 1), (-1, -1)):
         fix = "Labels of −1 and 1 become 0 and 1 as (target + 1) / 2."
     return f"{loss} needs targets between 0 and 1, but they go {span(t)}. {fix}"
 
@@ -214,6 +237,7 @@ def weighted(weight: Any, losses: Tensor, what: str) -> Tensor:
     return ops.weigh(fitting(weight, losses.shape, what).to(losses.dtype), losses)
 
 
+@in_float32
 def kl_div(
     input: Tensor,
     target: Tensor,

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ... import ops
 from ...engine import Array, InputError, Shape
 from ...ops import normalization
 from ...ops.kinds.door import change
 from ...ops.kinds.fused import Terms
 from ...tensors import Tensor
-from ...tensors.arguments import integers, promote
+from ...tensors.arguments import integers, number, promote, widened
 from ...tensors.base import converted
 from ...tensors.layout import in_rows
 from ...tensors.public import labelled
@@ -22,10 +20,7 @@ __all__ = ["batch_norm", "layer_norm"]
 def prepared(*operands: Tensor | None) -> tuple[list[Tensor], Any]:
     """The operands in a dtype in which a sum of squares cannot overflow, and the result's dtype."""
     promoted = promote(*operands, fractional=True)
-    dtype = promoted[0]._array.dtype
-    if dtype == np.float16:
-        promoted = [each if each is None else converted(each, np.float32) for each in promoted]
-    return promoted, dtype
+    return [*map(widened, promoted)], promoted[0]._array.dtype
 
 
 def check_shapes(input: Tensor, wanted: Shape, what: str, **given: Tensor | None) -> None:
@@ -52,7 +47,7 @@ def layer_norm(
             [-1.,  1.]])
     """
     (x, weight, bias), dtype = prepared(input, weight, bias)
-    shape = integers([normalized_shape])
+    shape, eps = integers([normalized_shape]), number(eps, "eps")
     if not shape or x._array.shape[-len(shape) :] != shape:
         raise InputError(
             f"Layer normalisation over {shape} needs an input whose shape ends with that, but got "
@@ -78,6 +73,7 @@ def batch_norm(
     Otherwise the running ones are used.
     """
     (x, scale, shift), dtype = prepared(input, weight, bias)
+    momentum, eps = number(momentum, "momentum"), number(eps, "eps")
     if x.ndim < 2:
         raise InputError(f"Batch normalisation needs (batch, channels, ...), not {tuple(x.shape)}.")
     running = {"running_mean": running_mean, "running_var": running_var}
@@ -90,10 +86,11 @@ def batch_norm(
 
     count = ops.count(x._array.shape, (0, *range(2, x.ndim)))
     if count == 1:
+        fix = "Keep running statistics" if running_mean is None else "Call model.eval()"
         raise InputError(
             f"Expected more than 1 value per channel when training, got {tuple(x.shape)}: one "
-            "value has no variance. Call model.eval() before predicting, or pass drop_last=True to "
-            "the DataLoader if its last batch has one example."
+            f"value has no variance. {fix} to predict for one example, or pass drop_last=True to "
+            "the DataLoader if its last batch has only one."
         )
     out = normalization.batch_norm.apply_keeping(terms := Terms(), (x, scale, shift, eps))
     if count and running_mean is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from ... import ops
 from ...engine import InputError
 from ...tensors import Tensor
-from ...tensors.arguments import choice, integers
+from ...tensors.arguments import choice, integers, number
 from ...tensors.public import public
 
 MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
@@ -27,7 +27,7 @@ def pad(
     amounts, numpy_mode, shape = integers([pad]), choice("mode", mode, MODES), input._array.shape
     if len(amounts) % 2 or len(amounts) > 2 * len(shape):
         raise InputError(f"pad needs two amounts for each padded axis of {shape}, not {amounts}.")
-    if value and mode != "constant":
+    if (value := number(value, "value")) and mode != "constant":
         raise InputError(f"Padding with mode {mode!r} has no use for a value.")
     pairs = list(zip(amounts[::2], amounts[1::2]))[::-1]
     sides = [(0, 0)] * (len(shape) - len(pairs)) + pairs

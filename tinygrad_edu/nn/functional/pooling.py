@@ -12,7 +12,7 @@ from ...engine import InputError
 from ...ops.convolution import Window, batch_first, windows
 from ...ops.pooling import avg_pool, first_peaks, max_pool
 from ...tensors import Tensor
-from ...tensors.arguments import floating
+from ...tensors.arguments import floating, in_float32, number
 from ...tensors.base import as_tensor, computed
 from ...tensors.public import labelled
 from .convolution import Sizes, batched_like, per_axis, sliding, with_batch
@@ -37,7 +37,9 @@ def largest(axes: int, input: Tensor, return_indices: bool, *settings: Any) -> A
     out = max_pool(x, window := pooling_window(x, *settings))
     if not return_indices:
         return batched_like(input, out)
-    places = windows(np.arange(math.prod(x.shape[2:])).reshape(1, 1, *x.shape[2:]), window)
+    places = windows(
+        np.arange(math.prod(x.shape[2:]), dtype=np.int64).reshape(1, 1, *x.shape[2:]), window
+    )
     won = first_peaks(x, out, window)
     indices = computed(lambda won: batch_first((places * won).sum(1)), won)
     return batched_like(input, out), batched_like(input, indices)
@@ -85,12 +87,13 @@ def window_sizes(window: Window, with_padding: bool, dtype: Any) -> Any:
     return int(sizes.max()) if sizes.min() == sizes.max() else sizes.astype(dtype)
 
 
+@in_float32
 def average(
     axes: int, input: Tensor, with_padding: bool, divisor: int | None, *settings: Any
 ) -> Tensor:
     x = with_batch(input := floating(as_tensor(input)), axes, "Average pooling")
     window = pooling_window(x, *settings)
-    if divisor == 0:
+    if (divisor := number(divisor, "divisor_override")) == 0:
         raise InputError("divisor_override cannot be 0.")
     out = avg_pool(x, window, divisor or window_sizes(window, with_padding, x._array.dtype))
     return batched_like(input, out)
@@ -122,6 +125,7 @@ def avg_pool2d(
     return average(2, input, count_include_pad, divisor_override, *settings)
 
 
+@in_float32
 def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None] | None) -> Tensor:
     """Average pooling with windows chosen to give this size. None keeps an axis as it is."""
     x = with_batch(input := floating(as_tensor(input)), 2, "Average pooling")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...engine import InputError
 from ...tensors import Tensor
-from ...tensors.arguments import choice
+from ...tensors.arguments import choice, number
 from ...tensors.base import as_tensor
 from ...tensors.dtypes import float32, float64
 from ...tensors.functions.creation import arange
@@ -46,6 +46,7 @@ def interpolate(
         raise InputError("Mode 'nearest' has no use for align_corners.")
     if scale_factor is not None:
         factors = scale_factor if isinstance(scale_factor, Sequence) else [scale_factor] * len(old)
+        factors = [number(each, "scale_factor") for each in factors]
         if len(factors) != len(old):
             raise InputError(f"scale_factor must be 1 or {len(old)} numbers, not {scale_factor}.")
         size = [math.floor(length * factor) for length, factor in zip(old, factors)]

@@ -18,7 +18,7 @@ from ...passes import numpy_functions
 from ...passes.numpy_functions import any_tracked
 from ...passes.traced import Traced, recast
 from .. import dtypes
-from ..arguments import axis_of, promote
+from ..arguments import axis_of, check_defaults, promote
 from ..base import TensorBase, computed, converted
 
 if TYPE_CHECKING:
@@ -86,9 +86,11 @@ def to(
     dtype: Any = None,
     non_blocking: bool = False,
     copy: bool = False,
+    memory_format: Any = None,
 ) -> Tensor:
     """In another dtype, or that of another tensor. The only device is "cpu"."""
     result = converted(self, requested_dtype(args, device, dtype))
+    check_defaults({"memory_format": memory_format})
     return result.clone() if copy and result is self else result
 
 
@@ -116,6 +118,10 @@ def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
         memory.seal = weakref.ref(block), checksum(block)
         clock.last_write = memory.shared = tick()
     return array.view()
+
+
+def dlpack(self: Tensor, **options: Any) -> Any:
+    return numpy(self).__dlpack__(**options)
 
 
 def as_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...engine import InputError, Shape, Value
 from ...ops.kinds.door import exits, run
-from ..arguments import integers
+from ..arguments import check_defaults, integers, number
 from ..base import TensorBase, array_from, as_tensor, new
 from ..dtypes import Size, check_device, dtype_of, get_default_dtype
 from ..writing import write_out
@@ -26,6 +26,9 @@ class Options(TypedDict, total=False):
     device: Any
     requires_grad: bool
     out: Tensor | None
+    layout: Any
+    memory_format: Any
+    pin_memory: bool
 
 
 def dtype_for(options: Options, otherwise: Any = None) -> np.dtype[Any]:
@@ -43,8 +46,8 @@ def shape_from(sizes: Any, size: Any = None) -> Shape:
 
 def finish(array: Any, options: Options) -> Tensor:
     """A tensor around a new array, as the options ask."""
-    if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(f"tinygrad_edu has no keyword {unknown.pop()!r} for making a tensor.")
+    used = ("dtype", "device", "requires_grad", "out")
+    check_defaults({name: value for name, value in options.items() if name not in used})
     check_device(options.get("device"))
     result = new(array)
     if options.get("out") is not None:
@@ -70,7 +73,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
 
 def full(size: Any, fill_value: Any, **options: Unpack[Options]) -> Tensor:
     """A tensor with one value everywhere."""
-    value = fill_value.item() if hasattr(fill_value, "item") else fill_value
+    value = number(fill_value, "fill_value")
     dtype = dtype_for(options, None if isinstance(value, float) else type(value))
     return finish(np.full(shape_from([size]), value, dtype), options)
 
@@ -108,25 +111,25 @@ def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
     """From `start` up to, but not including, `end`. One argument is the end."""
     given = (0, start, step) if end is None else (start, end, step)
-    start, end, step = (each.item() if hasattr(each, "item") else each for each in given)
+    start, end, step = map(number, given, ("start", "end", "step"))
     if step == 0 or (end - start) * step < 0:
         raise InputError(f"Steps of {step} never lead from {start} to {end}.")
     whole = all(isinstance(each, int) for each in (start, end, step))
     dtype = dtype_for(options, np.int64 if whole else None)
     if dtype.kind != "f" and (start % 1 or end % 1 or step % 1):
         raise InputError(f"arange in {dtype} needs whole numbers, not {start}, {end} and {step}.")
-    values = start + step * np.arange(math.ceil((end - start) / step))
+    values = start + step * np.arange(math.ceil((end - start) / step), dtype=np.int64)
     return finish(values.astype(dtype), options)
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
     """So many evenly spaced values, from `start` to `end` inclusive."""
-    dtype = dtype_for(options)
+    start, end, dtype = number(start, "start"), number(end, "end"), dtype_for(options)
     if dtype != np.float32 or steps < 2:
-        number = float if dtype.kind == "f" else int
-        return finish(np.linspace(number(start), number(end), steps).astype(dtype), options)
+        kind = float if dtype.kind == "f" else int
+        return finish(np.linspace(kind(start), kind(end), steps).astype(dtype), options)
     # PyTorch walks inwards from both ends with a rounded step. That shows where 0 is just missed.
-    start, end, i = np.float32(float(start)), np.float32(float(end)), np.arange(steps)
+    start, end, i = np.float32(start), np.float32(end), np.arange(steps)
     step = (end - start) / np.float32(steps - 1)
     values = np.where(i < steps // 2, start + step * i, end - step * i[::-1])
     return finish(values.astype(dtype), options)
@@ -138,7 +141,8 @@ def logspace(
     """`base` to the power of so many evenly spaced values."""
     if (dtype := dtype_for(options)).kind != "f":
         raise InputError(f"logspace gives fractions, which {dtype} cannot hold.")
-    return finish(np.logspace(float(start), float(end), steps, base=base, dtype=dtype), options)
+    start, end, base = map(number, (start, end, base), ("start", "end", "base"))
+    return finish(np.logspace(start, end, steps, base=base, dtype=dtype), options)
 
 
 def from_sizes_or_data(args: tuple[Any, ...], dtype: Any) -> Tensor:

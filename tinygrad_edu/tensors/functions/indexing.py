@@ -10,7 +10,7 @@ import numpy as np
 from ... import ops
 from ...engine import InputError, Value
 from ...ops.kinds.door import peek, plain, run
-from ..arguments import Operand, axis_of, promote
+from ..arguments import Operand, axis_of, check_defaults, promote
 from ..base import array_from, as_tensor, converted, new
 from ..layout import in_rows
 from ..public import public
@@ -75,7 +75,14 @@ def width(entry: Any) -> int:
 def getitem(self: Tensor, index: Any) -> Tensor:
     """Numbers and slices give a view; lists, tensors and masks give a copy."""
     source, key = resolve(self, index)
-    part: Tensor = ops.index.apply((source, *key))
+    try:
+        part: Tensor = ops.index.apply((source, *key))
+    except IndexError:
+        if self.ndim:
+            raise
+        raise IndexError(
+            "A 0-d tensor has no elements to index. Use item() for its number."
+        ) from None
     return part if part._family else in_rows(part)
 
 
@@ -124,16 +131,18 @@ def checked_key(input: Tensor, dim: int, index: Operand, who: str) -> list[Any]:
     index = positions_from(index, input.shape[axis], who)
     index = index if index.ndim else index[None]
     if index.ndim != input.ndim:
+        fewer = "index" if index.ndim < input.ndim else "input, or squeeze on the index"
         raise InputError(
             f"{who} needs an index with as many dimensions as the input, but the shapes are "
-            f"{index._array.shape} and {input._array.shape}. Use unsqueeze on the index."
+            f"{index._array.shape} and {input._array.shape}. Use unsqueeze on the {fewer}."
         )
     return key_along(index.shape, axis, index)
 
 
 @public
-def gather(input: Tensor, dim: int, index: Operand) -> Tensor:
+def gather(input: Tensor, dim: int, index: Operand, **defaults: Any) -> Tensor:
     """For dim=1, out[i, j] = input[i, index[i, j]]."""
+    check_defaults(defaults)
     return ops.index(input, *checked_key(input, dim, index, "gather"))
 
 
@@ -178,8 +187,8 @@ def masked_select(input: Tensor, mask: Operand) -> Tensor:
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The positions of the true elements: one row for each, or one vector for each dimension."""
     if as_tuple:
-        return tuple(map(new, np.nonzero(np.atleast_1d(peek(input)))))
-    return new(np.argwhere(peek(input)))
+        return tuple(new(x.astype(np.int64)) for x in np.nonzero(np.atleast_1d(peek(input))))
+    return new(np.argwhere(peek(input)).astype(np.int64))
 
 
 @overload

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ... import ops
 from ...engine import InputError
 from ...ops.kinds.views import pin
-from ..arguments import NUMBERS, Operand, pair, promote
+from ..arguments import NUMBERS, Operand, arithmetic, in_float32, promote
 from ..base import as_tensor
 from ..layout import in_rows
 from ..public import public
+from .pointwise import scaled
 
 if TYPE_CHECKING:
     from ..tensor import Tensor
 
 
-def product(a: Operand, b: Operand) -> Tensor:
+def multiplied(operands: Sequence[Tensor]) -> Tensor:
+    a, b = operands
     if type(a) in NUMBERS or type(b) in NUMBERS:
         raise InputError("A matrix product needs two tensors. Use * to multiply by a number.")
-    a, b = operands = pair(a, b)
     if getattr(a, "_array", a).ndim == 2 == getattr(b, "_array", b).ndim:  # or they are symbols
         return ops.matmul.apply(operands)
     return in_rows(ops.product_for(a, b).apply(operands))
+
+
+product = arithmetic(multiplied)
 
 
 @public
@@ -48,9 +53,13 @@ def mm(input: Tensor, mat2: Operand) -> Tensor:
 
 
 @public
-def addmm(input: Tensor, mat1: Tensor, mat2: Tensor) -> Tensor:
-    """input + mat1 mat2"""
-    return input + mm(mat1, mat2)
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    """β input + α mat1 mat2. With a β of 0, not even a NaN in `input` counts."""
+    if isinstance(beta, int | float) and beta == 0:
+        input = input.masked_fill(True, 0)
+    return scaled(input, beta) + scaled(mm(mat1, mat2), alpha)
 
 
 @public
@@ -97,7 +106,6 @@ def einsum(equation: str, *operands: Any) -> Tensor:
     tensors = promote(*operands)
     for each in tensors:  # the result's layout follows theirs
         pin(each)
-    result: Tensor = ops.einsum(
-        ops.spell_out(equation, [x._array.shape for x in tensors]), *tensors
-    )
+    in_full = ops.spell_out(equation, [x._array.shape for x in tensors])
+    result: Tensor = in_float32(ops.einsum)(in_full, *tensors)
     return result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 def alike(tensors: Sequence[Tensor], who: str) -> Sequence[Tensor]:
     """The tensors in one dtype."""
-    if not isinstance(tensors, list | tuple) or not tensors:
+    if not isinstance(tensors, list | tuple | deque) or not tensors:
         raise InputError(f"{who} needs a list of one or more tensors, as in {who}([a, b]).")
     pieces: list[Any] = [each if isinstance(each, Value) else as_tensor(each) for each in tensors]
     return pieces if len({each._array.dtype for each in pieces}) == 1 else promote(*pieces)
@@ -40,12 +41,14 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return in_rows(ops.stack(axis_of(dim, pieces[0].ndim + 1), *pieces))
 
 
+@public
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Matrices side by side, or vectors end to end."""
     pieces = [each if each.ndim else each[None] for each in alike(tensors, "hstack")]
     return cat(pieces, min(1, pieces[0].ndim - 1))
 
 
+@public
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Matrices, or vectors as rows, one below the other."""
     return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in alike(tensors, "vstack")])

@@ -13,9 +13,19 @@ from ... import ops
 from ...engine import InputError
 from ...ops.kinds import Plain
 from ...ops.kinds.door import plain, run
-from ..arguments import NUMBERS, Operand, choice, floating, pair, promote
+from ..arguments import (
+    NUMBERS,
+    Operand,
+    arithmetic,
+    choice,
+    floating,
+    in_float32,
+    number,
+    pair,
+    promote,
+)
 from ..base import TensorBase, as_tensor, computed, converted
-from ..dtypes import FLOATS, bool_, dtype_range
+from ..dtypes import WIDE, bool_, dtype_range
 from ..layout import in_rows
 from ..public import public
 
@@ -30,13 +40,13 @@ def unary(name: str, op: Plain, fractional: bool = True) -> Callable[[Tensor], T
         return op(floating(input) if fractional else input)
 
     def function(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-        if out is None and isinstance(input, TensorBase) and input._array.dtype in FLOATS:
+        if out is None and isinstance(input, TensorBase) and input._array.dtype in WIDE:
             return op.apply((input,))
         return in_general(input, out=out)
 
     for each in (convert_first, function):
         each.__name__, each.__qualname__, each.__doc__ = name, name, op.__doc__
-    in_general: Callable[..., Tensor] = public(convert_first)
+    in_general: Callable[..., Tensor] = public(in_float32(convert_first))
     return function
 
 
@@ -70,6 +80,7 @@ def square(input: Tensor) -> Tensor:
 
 
 @public
+@in_float32
 def rsqrt(input: Tensor) -> Tensor:
     """1 / √x"""
     return reciprocal(sqrt(input))
@@ -121,28 +132,33 @@ def sign(input: Tensor) -> Tensor:
     return ops.stepwise(input, sign_or_zero)
 
 
+plus, minus, times = (arithmetic(op.apply) for op in (ops.add, ops.subtract, ops.multiply))
+divide = arithmetic(ops.divide.apply, fractional=True)
+
+
+def scaled(x: Tensor, factor: float) -> Tensor:
+    return x if isinstance(factor, int | float) and factor == 1 else x * factor
+
+
 @public
 def add(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
     """input + alpha · other"""
-    return ops.add(*pair(input, other if alpha == 1 else other * alpha))
+    return plus(input, scaled(other, alpha))
 
 
 @public
 def sub(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
     """input − alpha · other"""
-    return ops.subtract(*pair(input, other if alpha == 1 else other * alpha))
+    return minus(input, scaled(other, alpha))
 
 
 @public
 def mul(input: Tensor, other: Operand) -> Tensor:
     """input ⊙ other"""
-    return ops.multiply(*pair(input, other))
+    return times(input, other)
 
 
-def divide(a: Operand, b: Operand) -> Tensor:
-    return ops.divide.apply(pair(a, b, True))
-
-
+@public
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     """input / other, rounded down."""
     return ops.floor_divide(*checked_divisor(input, other))
@@ -181,13 +197,16 @@ def remainder(input: Tensor, other: Operand) -> Tensor:
     return ops.remainder(*checked_divisor(input, other))
 
 
-def power(base: Operand, exponent: Operand) -> Tensor:
-    base, exponent = pair(base, exponent)
+def raised(operands: Any) -> Tensor:
+    base, exponent = operands
     if type(exponent) in NUMBERS and exponent == 2:
         squared: Tensor = ops.square.apply((base,))
         return squared
     result = ops.power(base, exponent)  # NumPy makes int8 of two booleans
     return converted(result, bool) if getattr(base, "dtype", None) is bool_ else result
+
+
+power = arithmetic(raised)
 
 
 @public
@@ -226,11 +245,13 @@ def clamp(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
     return ops.clip(x, lowest if low is None else low, highest if high is None else high)
 
 
+@public
 def clamp_min(input: Tensor, min: Operand) -> Tensor:
     """Each element, raised to at least `min`."""
     return clamp(input, min)
 
 
+@public
 def clamp_max(input: Tensor, max: Operand) -> Tensor:
     """Each element, lowered to at most `max`."""
     return clamp(input, None, max)
@@ -241,23 +262,27 @@ def nan_to_num(
     input: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
     """With NaN and the infinities replaced; by default, with 0 and the largest finite numbers."""
-    finite = computed(np.nan_to_num, input, True, nan or 0.0, posinf, neginf)
+    values = map(number, (0.0 if nan is None else nan, posinf, neginf), ("nan", "posinf", "neginf"))
+    finite = computed(np.nan_to_num, input, True, *values)
     return ops.where(input.isfinite(), input, finite)
 
 
 @public
+@in_float32
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """input + weight · (end − input)"""
     return add(input, sub(end, input) * weight)
 
 
 @public
+@in_float32
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
     """input + value · tensor1 ⊙ tensor2"""
     return input + tensor1 * value * tensor2
 
 
 @public
+@in_float32
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
     """input + value · tensor1 / tensor2"""
     return input + tensor1 * value / tensor2

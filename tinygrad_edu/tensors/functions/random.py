@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...engine import InputError, Value, mode
 from ...ops.kinds.door import peek, plain, run
-from ..arguments import Operand
+from ..arguments import Operand, check_defaults, number
 from ..base import as_tensor, computed, new
 from ..dtypes import dtype_range
 from ..generator import Generator, default_generator
@@ -154,13 +154,13 @@ def multinomial(
 
 
 def picked(weights: Any, source: Generator, num_samples: int, replacement: bool) -> Any:
+    weights = weights.astype(np.float32) if weights.dtype == np.float16 else weights
     totals = weights.sum(-1)
-    if not (weights.ndim in (1, 2) and (totals > 0).all() and np.isfinite(totals).all()) or (
-        weights.min(initial=0) < 0
-    ):
+    negative = weights.min(initial=0) < 0
+    if negative or not (weights.ndim in (1, 2) and ((totals > 0) & np.isfinite(totals)).all()):
         raise InputError(
             "multinomial needs a vector or rows of finite weights that are not negative and not "
-            "all zero. Apply softmax to scores first."
+            "all zero." + (" Apply softmax to scores first." if negative else "")
         )
     if num_samples < 1 or (num_samples > weights.shape[-1] and not replacement):
         raise InputError(f"Cannot draw {num_samples} of {weights.shape[-1]}; see `replacement`.")
@@ -173,7 +173,7 @@ def picked(weights: Any, source: Generator, num_samples: int, replacement: bool)
     times = -np.log1p(-source.uniform(weights.size, np.float64)).reshape(weights.shape)
     speeds = weights / times.astype(np.result_type(weights, np.float32))
     if num_samples == 1:
-        return speeds.argmax(-1, keepdims=True)
+        return speeds.argmax(-1, keepdims=True).astype(np.int64)
     return sorted_positions(speeds, -1, True, num_samples)
 
 
@@ -188,8 +188,12 @@ def fill(self: Tensor, draw: Callable[[Generator, int], Any], generator: Source)
     return write(self, new(run(arranged, generator or default_generator)))
 
 
-def uniform_(self: Tensor, a: float = 0, b: float = 1, *, generator: Source = None) -> Tensor:
-    """Fill with numbers drawn uniformly from [a, b)."""
+def uniform_(
+    self: Tensor, a: float = 0, b: float = 1, *, generator: Source = None, **ends: float
+) -> Tensor:
+    """Fill with numbers drawn uniformly from [a, b), which can also be named `from` and `to`."""
+    a, b = number(ends.pop("from", a), "from"), number(ends.pop("to", b), "to")
+    check_defaults(ends)
     if a > b:
         raise InputError(f"uniform_ needs a ≤ b, not {a} and {b}.")
     dtype = fractional(self._array.dtype)
@@ -203,7 +207,7 @@ def uniform_(self: Tensor, a: float = 0, b: float = 1, *, generator: Source = No
 
 def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Source = None) -> Tensor:
     """Fill with normal numbers."""
-    mean, std = float(mean), float(std)
+    mean, std = number(mean, "mean"), number(std, "std")
     check_deviation(std)
     dtype, scattered = fractional(self._array.dtype), not self.is_contiguous()
     return fill(self, lambda source, n: source.normal(n, dtype, scattered) * std + mean, generator)
@@ -213,8 +217,8 @@ def bernoulli_(self: Tensor, p: Operand = 0.5, *, generator: Source = None) -> T
     """Fill with 1 with probability p, and otherwise with 0."""
     chance = np.float64(p) if isinstance(p, int | float) else as_tensor(p)
     if not (isinstance(chance, Value) and (chance.ndim or self.is_contiguous())):
-        number = peek(chance) if isinstance(chance, Value) else chance
-        return fill(self, lambda source, count: successes(source, (count,), number), generator)
+        one = peek(chance) if isinstance(chance, Value) else chance
+        return fill(self, lambda source, count: successes(source, (count,), one), generator)
     return write(self, computed(successes, generator or default_generator, self.shape, chance))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ... import ops
 from ...engine import InputError
 from ...passes import numpy_functions
-from ..arguments import Dims, axes_of, axis_of, floating
+from ..arguments import Dims, axes_of, axis_of, floating, in_float32, narrowed, number, widened
 from ..base import computed, converted
 from ..layout import in_rows
 from ..public import public
@@ -48,6 +48,7 @@ def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any =
 
 
 @public
+@in_float32
 def prod(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """Π x"""
     axes = axes_of(dim, input.ndim)
@@ -62,6 +63,7 @@ def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
 
 
 @public
+@in_float32
 def cumprod(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
     """The running product along a dimension."""
     x = countable(input, dtype)
@@ -84,6 +86,7 @@ def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
 
 
 @public
+@in_float32
 def var(
     input: Tensor,
     dim: Dims = None,
@@ -101,6 +104,7 @@ def var(
 
 
 @public
+@in_float32
 def std(
     input: Tensor,
     dim: Dims = None,
@@ -114,6 +118,7 @@ def std(
 
 
 @public
+@in_float32
 def norm(
     input: Tensor,
     p: float | str | None = 2,
@@ -123,11 +128,11 @@ def norm(
     dtype: Any = None,
 ) -> Tensor:
     """(Σ |x|ᵖ)^(1/p), treating the elements as one vector."""
-    x = floating(converted(input, dtype))
+    x, p = floating(converted(input, dtype)), number(p, "p")
     if p is None or p in (2, "fro"):
         return ops.root(sum(ops.square(x), dim, keepdim), 2)
     if isinstance(p, str):
-        raise InputError(f"The {p!r} norm needs a decomposition, which tinygrad_edu does not have.")
+        raise InputError(f"p must be a number or 'fro', not {p!r}. For a matrix, see linalg.norm.")
     if p == 0:
         return sum(x.abs().sign(), dim, keepdim)
     if math.isinf(p):
@@ -138,6 +143,7 @@ def norm(
 
 
 @public
+@in_float32
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """log Σ eˣ, without overflow."""
     x, axes = floating(input), axes_of(dim, input.ndim)
@@ -152,7 +158,9 @@ def finite_maximum(x: Any, axes: Any) -> Any:
 
 def along(op: Any, input: Tensor, dim: int, dtype: Any) -> Tensor:
     x, axis = floating(converted(input, dtype)), axis_of(dim, input.ndim)
-    return in_rows(op(x, axis) if x.ndim else op(x[None], 0)[0])
+    wide = widened(x)
+    out = in_rows(op(wide, axis) if x.ndim else op(wide[None], 0)[0])
+    return out if wide is x else narrowed(out, x)
 
 
 @public

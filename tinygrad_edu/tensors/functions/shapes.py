@@ -12,8 +12,9 @@ from ... import ops
 from ...engine import InputError
 from ...ops.kinds.door import peek
 from ...passes import numpy_functions
-from ..arguments import Dims, Operand, axes_of, axis_of, integers
+from ..arguments import Dims, Operand, axes_of, axis_of, check_defaults, choice, integers
 from ..base import as_tensor
+from ..dtypes import contiguous_format, preserve_format
 from ..layout import in_rows
 from ..public import labelled, public
 
@@ -136,8 +137,9 @@ def movedim(input: Tensor, source: Sizes, destination: Sizes) -> Tensor:
 
 
 @public
-def expand(input: Tensor, *sizes: Sizes, size: Sizes | None = None) -> Tensor:
+def expand(input: Tensor, *sizes: Sizes, size: Sizes | None = None, **defaults: Any) -> Tensor:
     """Dimensions of size 1 repeated without copying. A size of −1 is left as it is."""
+    check_defaults(defaults)
     target = integers(sizes, size)
     present = (-1,) * (len(target) - input.ndim) + input._array.shape
     shape = tuple([have if want == -1 else want for want, have in zip(target, present)])
@@ -170,14 +172,18 @@ def tile(input: Tensor, *dims: Sizes) -> Tensor:
 
 
 @public
-def repeat_interleave(input: Tensor, repeats: Operand, dim: int | None = None) -> Tensor:
-    """Each element, or each slice along `dim`, repeated in its place."""
+def repeat_interleave(
+    input: Tensor, repeats: Operand, dim: int | None = None, *, output_size: int | None = None
+) -> Tensor:
+    """Each element, or each slice along `dim`, repeated in its place. `output_size` is a hint."""
     x, axis = (flatten(input), 0) if dim is None else (input, axis_of(dim, input.ndim))
     if isinstance(repeats, int):
         before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
         copies = ops.spread(unsqueeze(x, axis + 1), (*before, size, repeats, *after))
         return ops.reshape(copies, (*before, size * repeats, *after))
-    positions = np.repeat(np.arange(x.shape[axis]), peek(as_tensor(repeats)))
+    positions = np.repeat(
+        np.arange(x.shape[axis]), peek(as_tensor(repeats)).astype(np.intp, casting="same_kind")
+    )
     return ops.index(x, *[slice(None)] * axis, positions)
 
 
@@ -243,11 +249,12 @@ def numpy_like(function: Any, *args: Any) -> Tensor:
 
 
 @public
-def clone(input: Tensor) -> Tensor:
+def clone(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """A copy in new memory, through which gradients still flow back."""
-    return ops.copy(input, "K")
+    orders = {None: "K", preserve_format: "K", contiguous_format: "C"}
+    return ops.copy(input, choice("memory_format", memory_format, orders))
 
 
-def contiguous(input: Tensor) -> Tensor:
+def contiguous(input: Tensor, memory_format: Any = contiguous_format) -> Tensor:
     """The tensor itself if its memory is in row-by-row order, or else a copy that is."""
-    return input if input.is_contiguous() else ops.copy(input, "C")
+    return input if input.is_contiguous(memory_format) else ops.copy(input, "C")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
@@ -13,7 +12,8 @@ from ... import ops
 from ...engine import InputError, Value
 from ...ops.kinds.door import peek
 from ..arguments import axis_of
-from ..base import computed, new
+from ..base import as_tensor, computed, new
+from ..dtypes import float32
 from ..layout import in_rows
 from ..public import public
 from .indexing import take_along
@@ -48,18 +48,21 @@ def named(name: str, values: Tensor, indices: Tensor) -> Ranked:
 
 def ranked(name: str, input: Tensor, dim: int, positions: Tensor, keep: bool) -> Ranked:
     if input.ndim == 0:
-        return named(name, input.clone(), new(0))
+        return named(name, input.clone(), new(np.int64(0)))
     axis = axis_of(dim, input.ndim)
     values = in_rows(take_along(input, axis, positions, keep))
     return named(name, values, ops.copy(positions if keep else positions.squeeze(axis), "C"))
 
 
+def found_by(find: Any, x: NDArray[Any], axis: int | None, keepdims: bool) -> Any:
+    # Here and below: in a browser, NumPy's own positions have 32 bits.
+    return find(x, axis, keepdims=keepdims).astype(np.int64, copy=False)
+
+
 def position_of(find: Any, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     axis = None if dim is None else axis_of(dim, input.ndim)
     try:
-        return computed(
-            functools.partial(find, keepdims=keepdim), input, axis if input.ndim else None
-        )
+        return computed(found_by, find, input, axis if input.ndim else None, keepdim)
     except ValueError:
         raise InputError(f"There is no element to pick in shape {input._array.shape}.") from None
 
@@ -120,7 +123,7 @@ def sorted_positions(x: NDArray[Any], axis: int, descending: bool, count: int | 
     if not (values[..., :-1] < values[..., 1:]).all():
         positions = np.argsort(x, stable=True)[..., wanted]
     positions = x.shape[-1] - 1 - positions if descending else positions
-    return np.ascontiguousarray(positions[..., :count].swapaxes(axis, -1))
+    return np.ascontiguousarray(positions[..., :count].swapaxes(axis, -1), np.int64)
 
 
 @public
@@ -172,24 +175,29 @@ def unique(
     return_counts: bool = False,
     dim: int | None = None,
 ) -> Any:
-    """The distinct elements, or slices along `dim`, in order. No gradient flows through this."""
-    axis = None if dim is None else axis_of(dim, input.ndim)
-    options: Any = {"return_inverse": return_inverse, "return_counts": return_counts}
-    found = np.unique(peek(input), axis=axis, equal_nan=False, **options)
-    if not isinstance(found, tuple):
-        return new(found)
-    values, *more = found
-    if return_inverse:
-        more[0] = more[0].reshape(input.shape if dim is None else -1)
-    return new(values), *map(new, more)
+    """The distinct elements, or slices along `dim`, in order. Each is taken from its first use."""
+    x, axis = (input.flatten(), None) if dim is None else (input, axis_of(dim, input.ndim))
+    found = np.unique(peek(x), True, True, True, axis, equal_nan=False)[1:]
+    first, inverse, counts = (new(each.astype(np.int64)) for each in found)
+    inverse = inverse.reshape(input.shape if dim is None else inverse.numel())
+    values = x.index_select(axis or 0, first)
+    more = [inverse] * return_inverse + [counts] * return_counts
+    return (values, *more) if more else values
 
 
 @public
-def bincount(input: Tensor, *, minlength: int = 0) -> Tensor:
-    """How often each of 0, 1, 2, ... occurs."""
-    return new(np.bincount(peek(input), minlength=minlength))
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2, ... occurs, or the sum of the weights at those places."""
+    counts = np.bincount(peek(input).astype(np.intp, casting="same_kind"), minlength=minlength)
+    if weights is None:
+        return new(counts.astype(np.int64))
+    if (weights := as_tensor(weights)).shape != input.shape:
+        raise InputError(f"bincount needs a weight for each of its {len(input)} elements.")
+    weights = weights if weights.dtype == float32 else weights.double()
+    return weights.new_zeros(len(counts)).scatter_add(0, input.long(), weights)
 
 
+@public
 def histogram(
     input: Tensor, bins: Any = 100, *, range: Any = None, weight: Any = None, density: bool = False
 ) -> tuple[Tensor, Tensor]:
