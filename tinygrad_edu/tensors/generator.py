@@ -86,9 +86,10 @@ class Generator:
         """Standard normal numbers, made from pairs of uniform ones by the Box-Muller transform."""
         if count < 16 or one_by_one:
             return np.array([self._next_normal() for _ in range(count)])
-        dtype = np.promote_types(dtype, np.float32)
-        numbers = self.uniform(count, dtype)
+        is_half, dtype = dtype == np.float16, np.promote_types(dtype, np.float32)
         whole = count - count % 16
+        numbers = self.uniform(whole if is_half else count, dtype)  # the rest are overwritten
+        numbers = np.resize(numbers, count) if is_half else numbers
         numbers[:whole] = box_muller(numbers[:whole])
         if whole < count:
             numbers[-16:] = box_muller(self.uniform(16, dtype))

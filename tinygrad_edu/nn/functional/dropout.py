@@ -7,7 +7,7 @@ from ...engine import InputError, Shape
 from ...ops.kinds.door import change
 from ...tensors import Tensor
 from ...tensors.arguments import floating, number
-from ...tensors.functions.random import blank_like
+from ...tensors.functions.creation import blank_like
 from ...tensors.public import public
 from ...tensors.writing import in_place
 

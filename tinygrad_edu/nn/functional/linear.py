@@ -9,6 +9,7 @@ from ...ops.kinds.door import run
 from ...tensors import Tensor
 from ...tensors.arguments import INT64, promote
 from ...tensors.base import as_tensor
+from ...tensors.layout import in_rows
 from ...tensors.public import labelled
 from .checks import check_range, fitting, whole_numbers
 
@@ -103,4 +104,4 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
             raise InputError("one_hot cannot count the classes of no labels; give num_classes.")
         num_classes = int(labels.max()) + 1
     run(check_range, labels, num_classes, "Class numbers", "Count from 0, or raise num_classes.")
-    return ops.cast(ops.one_hot(labels, num_classes), INT64)
+    return in_rows(ops.cast(ops.one_hot(labels, num_classes), INT64))

@@ -76,7 +76,9 @@ def hides_layout(array: NDArray[Any]) -> bool:
 
     That makes a CNN 1.6 times as fast, and elementwise ops pass it on. PyTorch has the batch first.
     """
-    return array.ndim > 3 and array.strides[-4] == array.itemsize and not array.flags.c_contiguous
+    if array.ndim < 4 or array.flags.c_contiguous:
+        return False
+    return array.transpose(*range(array.ndim - 4), -3, -2, -1, -4).flags.c_contiguous
 
 
 def pin(x: Viewable) -> None:

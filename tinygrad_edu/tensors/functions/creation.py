@@ -12,7 +12,8 @@ from ...engine import InputError, Shape, Value
 from ...ops.kinds.door import exits, run
 from ..arguments import check_defaults, integers, number
 from ..base import TensorBase, array_from, as_tensor, new
-from ..dtypes import Size, check_device, dtype_of, get_default_dtype
+from ..dtypes import Size, check_device, contiguous_format, dtype_of, get_default_dtype
+from ..layout import empty_like
 from ..writing import write_out
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ def shape_from(sizes: Any, size: Any = None) -> Shape:
 
 def finish(array: Any, options: Options) -> Tensor:
     """A tensor around a new array, as the options ask."""
-    used = ("dtype", "device", "requires_grad", "out")
+    used = ["dtype", "device", "requires_grad", "out"]
+    if options.get("memory_format") == contiguous_format:
+        used.append("memory_format")
     check_defaults({name: value for name, value in options.items() if name not in used})
     check_device(options.get("device"))
     result = new(array)
@@ -57,6 +60,16 @@ def finish(array: Any, options: Options) -> Tensor:
 
 def like(input: Tensor, options: Options) -> Options:
     return {**options, "dtype": options.get("dtype") or input.dtype}
+
+
+def blank_like(input: Tensor, options: Options) -> Tensor:
+    """A tensor to fill, in the shape, dtype and layout of `input` unless the options differ."""
+    dtype = dtype_for(options, (input := as_tensor(input)).dtype)
+    if options.get("memory_format") == contiguous_format:
+        return new(np.empty(input.shape, dtype))
+    blank = new(empty_like(input, dtype))
+    blank._pinned = True
+    return blank
 
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
@@ -90,17 +103,19 @@ def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
 
 def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """Zeros, in the shape and dtype of `input`."""
-    return zeros(input.shape, **like(input, options))
+    return full_like(input, 0, **options)
 
 
 def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """Ones, in the shape and dtype of `input`."""
-    return ones(input.shape, **like(input, options))
+    return full_like(input, 1, **options)
 
 
 def full_like(input: Tensor, fill_value: Any, **options: Unpack[Options]) -> Tensor:
     """One value everywhere, in the shape and dtype of `input`."""
-    return full(input.shape, fill_value, **like(input, options))
+    array = blank_like(input, options)._array
+    array[...] = number(fill_value, "fill_value")
+    return finish(array, options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:

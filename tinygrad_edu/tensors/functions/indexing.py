@@ -172,7 +172,7 @@ def index_select(input: Tensor, dim: int, index: Operand) -> Tensor:
     """The slices along `dim` at the given positions."""
     axis = dimension_for(input, dim, "index_select")
     positions = positions_from(index, input.shape[axis], "index_select").reshape(-1)
-    return ops.index(input, *[ALL] * axis, positions)
+    return in_rows(ops.index(input, *[ALL] * axis, positions))
 
 
 @public

@@ -15,11 +15,11 @@ from ..arguments import Operand, check_defaults, number
 from ..base import as_tensor, computed, new
 from ..dtypes import dtype_range
 from ..generator import Generator, default_generator
-from ..layout import empty_like, laid_out
+from ..layout import laid_out
 from ..mistakes import warn
 from ..public import public
 from ..writing import write
-from .creation import Options, dtype_for, finish, shape_from
+from .creation import Options, blank_like, dtype_for, finish, shape_from
 from .sorting import sorted_positions
 
 if TYPE_CHECKING:
@@ -61,11 +61,6 @@ def randn(
     """Numbers drawn from the normal distribution with mean 0 and variance 1."""
     shape, dtype = shape_from(sizes, size), fractional(dtype_for(options))
     return finish(drawn(Generator.normal, generator, shape, dtype), options)
-
-
-def blank_like(input: Tensor, options: Options) -> Tensor:
-    """A tensor to draw into."""
-    return new(empty_like(input, dtype_for(options, input.dtype)))
 
 
 def rand_like(input: Tensor, *, generator: Source = None, **options: Unpack[Options]) -> Tensor:

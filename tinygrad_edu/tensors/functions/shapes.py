@@ -184,7 +184,7 @@ def repeat_interleave(
     positions = np.repeat(
         np.arange(x.shape[axis]), peek(as_tensor(repeats)).astype(np.intp, casting="same_kind")
     )
-    return ops.index(x, *[slice(None)] * axis, positions)
+    return in_rows(ops.index(x, *[slice(None)] * axis, positions))
 
 
 @public
