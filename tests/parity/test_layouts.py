@@ -62,3 +62,44 @@ def test_view_joins_the_heads_after_attention(lib):
     heads = lib.ones(2, 3, 8).view(2, 3, 2, 4).transpose(1, 2)
     out = lib.nn.functional.scaled_dot_product_attention(heads, heads, heads)
     assert out.transpose(1, 2).view(2, 3, 8).shape == (2, 3, 8)
+
+
+IMAGES = [
+    "nn.Conv2d(2, 3, 2)(x)",
+    "nn.Conv2d(2, 3, 2)(x[:1])",
+    "nn.Conv2d(2, 3, 2).half()(x.half())",
+    "F.max_pool2d(x, 2)",
+    "F.adaptive_avg_pool2d(x, 3)",
+    "nn.BatchNorm2d(2)(x)",
+]
+STEPS = """
+    y; y.relu(); y + lib.ones(y.shape); y * y[None]; y.sum(1, True); y.max(1)[0]; y.cumprod(1)
+    y.softmax(1); lib.cat([y, y], 1); lib.stack([y, y]); y[:, [0, 0]]; y.mT * 2
+    y.index_select(1, lib.tensor([0, 0])); F.interpolate(y, scale_factor=2); lib.ones_like(y.mT)
+    F.one_hot((y > 0).long(), 2).float(); y @ y.mT; F.pad(y, (1, 1))
+"""
+LOOKS = [
+    "y.is_contiguous()",
+    "[step for step, size in zip(y.stride(), y.shape) if size > 1]",
+    "y.numpy().flags.c_contiguous",
+    "(y.reshape(-1).zero_(), y)[1]",
+    "F.dropout(y)",
+    "y.normal_()",
+]
+
+
+@pytest.mark.parametrize("source", IMAGES)
+def test_nothing_shows_that_images_have_the_batch_last(source):
+    def seen(lib, *lines):
+        lib.manual_seed(0)
+        names = {"lib": lib, "nn": lib.nn, "F": lib.nn.functional, "x": lib.rand(3, 2, 4, 5)}
+        with lib.no_grad():
+            for line in lines:
+                names["y"] = eval(line, names)
+        return lib.as_tensor(names["y"]).double().numpy()
+
+    for step in STEPS.strip().replace("\n", ";").split(";"):
+        for look in LOOKS:
+            ours, theirs = (seen(lib, source, step, look) for lib in (tg, torch))
+            limit = 0.02 if "half" in source else 1e-4
+            np.testing.assert_allclose(ours, theirs, limit, limit, err_msg=f"{step}, {look}")

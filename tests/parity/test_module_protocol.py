@@ -10,12 +10,27 @@ import tinygrad_edu as tg
 
 pytestmark = pytest.mark.filterwarnings("ignore:Full backward hook is firing")
 
-CLASSES = ["Module", "Sequential", "ModuleList", "ModuleDict", "ParameterList"]
+
+def is_module(kind):
+    return isinstance(kind, type) and issubclass(kind, tg.nn.Module)
 
 
-@pytest.mark.parametrize("name", CLASSES)
+def example(lib, name):
+    """An instance, with 2 for each size that it needs."""
+    kind = getattr(lib.nn, name)
+    if name in ("TransformerEncoder", "TransformerDecoder", "DataParallel"):
+        layer = example(lib, "TransformerEncoderLayer")
+        return kind(layer) if name == "DataParallel" else kind(layer, 1)
+    every = inspect.signature(getattr(tg.nn, name).__init__).parameters.values()
+    needed = [x for x in every if x.default is x.empty and x.kind is x.POSITIONAL_OR_KEYWORD][1:]
+    sizes = [(2,) if x.name == "unflattened_size" else 2 for x in needed]
+    return kind(2, 2, 1, 1, 2) if name == "Transformer" else kind(*sizes)
+
+
+@pytest.mark.filterwarnings("ignore:enable_nested_tensor")
+@pytest.mark.parametrize("name", [name for name, _ in inspect.getmembers(tg.nn, is_module)])
 def test_every_private_name_is_pytorchs_or_has_our_prefix(name):
-    ours, theirs = getattr(tg.nn, name)(), getattr(torch.nn, name)()
+    ours, theirs = example(tg, name), example(torch, name)
     ours.register_buffer("buffer", None)
     ours.register_forward_hook(print)
     private = {each for each in {*dir(ours)} - {*dir(theirs)} if each.startswith("_")}

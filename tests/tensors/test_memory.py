@@ -1,6 +1,7 @@
 """What shares memory, and what does not."""
 
 import copy
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -81,3 +82,16 @@ def test_a_gradient_never_outlives_the_shape_or_dtype_of_its_tensor():
     w.data = tg.ones(1)
     (2 * w).sum().backward()
     assert w.grad.tolist() == [2]
+
+
+def test_second_derivative_through_slices_takes_linear_memory():
+    def peak(rows):
+        x = tg.ones(rows, 50, requires_grad=True)
+        tracemalloc.start()
+        (g,) = tg.autograd.grad(sum((row**3).sum() for row in x), x, create_graph=True)
+        g.square().sum().backward()
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(1000) < 15 * peak(100)

@@ -20,6 +20,7 @@ from ..sums import broadcasts
 from .door import StandIn, exits, plain, run
 from .fused import Fused, PassTerms
 from .plain import shape_of
+from .views import hides_layout
 
 
 class Guarded(Fused):
@@ -106,10 +107,10 @@ def guarded_forward(function: Function, terms: dict[str, Function]) -> Function:
 def private(value: Any) -> Any:
     """A copy for a user's function to keep. A read-only view would not stop `np.add.at`."""
     if not isinstance(value, Value):
-        return value.copy("K")
+        return value.copy("C" if hides_layout(value) else "K")
     if value._node.tracked:  # a write to it gives it new memory, so an alias will do
         return wrap(type(value), value._array, value._node)
-    array = run(np.copy, value)
+    array = run(private, value)
     return wrap(type(value), array, Node(array))
 
 

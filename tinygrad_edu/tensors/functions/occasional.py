@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ... import ops
 from ...engine import InputError
-from ..arguments import Operand, axis_of, promote
+from ..arguments import Operand, axis_of, number, promote
 from ..public import public
 from .creation import Options, arange, dtype_for, tensor
 
@@ -40,7 +40,7 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
 
 def range(start: Any, end: Any, step: Any = 1, **options: Unpack[Options]) -> Tensor:
     """From `start` to `end` inclusive, as floats. `arange` leaves the end out, as Python does."""
-    start, end, step = float(start), float(end), float(step)
+    start, end, step = map(number, (start, end, step), ("start", "end", "step"))
     if step == 0 or (end - start) * step < 0:
         raise InputError(f"Steps of {step} never lead from {start} to {end}.")
     dtype = options["dtype"] = dtype_for(options)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ...engine import InputError, Value, mode
 from ...ops.kinds.door import peek, plain, run
 from ..arguments import Operand, check_defaults, number
-from ..base import as_tensor, computed, new
+from ..base import as_tensor, new
 from ..dtypes import dtype_range
 from ..generator import Generator, default_generator
 from ..layout import laid_out
@@ -145,7 +145,7 @@ def multinomial(
 ) -> Tensor:
     """For each row of weights, positions drawn with chances in proportion to them."""
     source = generator or default_generator
-    return computed(picked, input, source, num_samples, replacement)
+    return new(run(picked, input, source, num_samples, replacement))
 
 
 def picked(weights: Any, source: Generator, num_samples: int, replacement: bool) -> Any:
@@ -214,7 +214,7 @@ def bernoulli_(self: Tensor, p: Operand = 0.5, *, generator: Source = None) -> T
     if not (isinstance(chance, Value) and (chance.ndim or self.is_contiguous())):
         one = peek(chance) if isinstance(chance, Value) else chance
         return fill(self, lambda source, count: successes(source, (count,), one), generator)
-    return write(self, computed(successes, generator or default_generator, self.shape, chance))
+    return write(self, new(run(successes, generator or default_generator, self.shape, chance)))
 
 
 def successes(source: Generator, shape: Any, chance: Any) -> Any:

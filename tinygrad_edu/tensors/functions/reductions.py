@@ -70,7 +70,7 @@ def cumprod(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
     if x.ndim == 0:
         return x.clone()
     last = x.transpose(dim, -1)
-    return ops.multiply(last, ops.product_before(last)).transpose(dim, -1)
+    return ops.multiply(last, ops.product_before(last)).transpose(dim, -1).contiguous()
 
 
 @public
@@ -132,7 +132,7 @@ def norm(
     if p is None or p in (2, "fro"):
         return ops.root(sum(ops.square(x), dim, keepdim), 2)
     if isinstance(p, str):
-        raise InputError(f"p must be a number or 'fro', not {p!r}. For a matrix, see linalg.norm.")
+        raise InputError(f"For the {p!r} norm of a matrix, use linalg.matrix_norm.")
     if p == 0:
         return sum(x.abs().sign(), dim, keepdim)
     if math.isinf(p):
