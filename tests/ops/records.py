@@ -165,7 +165,7 @@ RECORDS = {
     **{name: Record(top(name), "*", (INSIDE_ONE,)) for name in ("tan", "asin", "acos")},
     **{n: Record(top(n), "*, +") for n in ("add", "sub", "mul", "maximum", "minimum")},
     "div": Record(top("div"), "*, +", (ANY, POSITIVE)),
-    "floor_divide": Record(top("floor_divide"), "*, +", (ANY, POSITIVE)),
+    "floor_divide": Record(top("div", rounding_mode="floor"), "*, +", (ANY, POSITIVE)),
     "remainder": Record(top("remainder"), "*, +", (ANY, POSITIVE)),
     "atan2": Record(top("atan2"), "*, +", (POSITIVE, ANY)),
     "pow": Record(top("pow"), "*, +", (POSITIVE, INSIDE_ONE)),

@@ -61,8 +61,10 @@ def dtype_of(description: Any) -> dtype:
         return found
     if given.newbyteorder("=") in dtype.known:
         raise TypeError(f"{given} has another byte order than this machine. tensor() converts it.")
-    fix = "Text needs an encoding, such as one number for each word." if given.kind in "SUT" else ""
-    if given.kind == "O":
+    fix = ""
+    if given.kind in "SUT":
+        fix = "Convert it to numbers; text needs an encoding, such as one number for each word."
+    elif given.kind == "O":
         fix = "If it is an array or a table of numbers, convert it with astype(np.float32)."
     raise NotNumbers(f"A tensor holds real numbers or booleans, not {given.name}. {fix}".strip())
 

@@ -49,7 +49,9 @@ def number_first(method: Callable[..., Tensor], name: str, tensors: int) -> Call
 
 
 def conversion_to(dtype: dtypes.dtype) -> Callable[..., Tensor]:
-    return lambda self, **kwargs: self.to(dtype, **kwargs) if kwargs else converted(self, dtype)
+    return lambda self, **kwargs: (
+        self.to(dtype, **kwargs) if kwargs else converted(self, dtype.dtype)
+    )
 
 
 class Tensor(TensorBase):

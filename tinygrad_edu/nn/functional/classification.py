@@ -84,7 +84,8 @@ def nll_loss(
     """Minus the input at each label. After `log_softmax`, this is `cross_entropy`."""
     reduction = reduction_from(size_average, reduce, reduction)
     log_p, classes = scores(input, "nll_loss", "Use log_softmax in its place.")
-    loss = at_labels(ops.nll_loss, log_p, classes, target, weight, ignore_index, reduction, 0)
+    labels = target if isinstance(target, Tensor) else as_tensor(target)
+    loss = at_labels(ops.nll_loss, log_p, classes, labels, weight, ignore_index, reduction, 0)
     return loss if log_p is input else narrowed(loss, input)
 
 
@@ -118,13 +119,13 @@ def at_labels(
     op: Plain,
     z: Tensor,
     classes: int,
-    target: Tensor,
+    labels: Tensor,
     weight: Any,
     ignore_index: int,
     reduction: str,
     smoothing: float,
 ) -> Tensor:
-    labels, shape = target if isinstance(target, Tensor) else as_tensor(target), without_classes(z)
+    shape = without_classes(z)
     if labels._array.shape != shape and (shape or labels._array.shape != (1,)):
         raise InputError(mismatch(z._array.shape, labels._array.shape, shape))
     labels = whole_numbers(labels, "Class labels")

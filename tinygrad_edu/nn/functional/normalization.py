@@ -11,6 +11,7 @@ from ...ops.kinds.fused import Terms
 from ...tensors import Tensor
 from ...tensors.arguments import integers, number, promote, widened
 from ...tensors.base import converted
+from ...tensors.dtypes import HALF
 from ...tensors.layout import in_rows
 from ...tensors.public import labelled
 
@@ -20,7 +21,8 @@ __all__ = ["batch_norm", "layer_norm"]
 def prepared(*operands: Tensor | None) -> tuple[list[Tensor], Any]:
     """The operands in a dtype in which a sum of squares cannot overflow, and the result's dtype."""
     promoted = promote(*operands, fractional=True)
-    return [*map(widened, promoted)], promoted[0]._array.dtype
+    dtype = promoted[0]._array.dtype
+    return [*map(widened, promoted)] if dtype == HALF else promoted, dtype
 
 
 def check_shapes(input: Tensor, wanted: Shape, what: str, **given: Tensor | None) -> None:

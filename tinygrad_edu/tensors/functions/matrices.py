@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ... import ops
 from ...engine import InputError
 from ...ops.kinds.views import pin
@@ -17,13 +19,15 @@ from .pointwise import scaled
 if TYPE_CHECKING:
     from ..tensor import Tensor
 
+POINT = np.empty(())  # stands in for the array of a number or a symbol
+
 
 def multiplied(operands: Sequence[Tensor]) -> Tensor:
     a, b = operands
+    if getattr(a, "_array", POINT).ndim == 2 == getattr(b, "_array", POINT).ndim:
+        return ops.matmul.apply(operands)
     if type(a) in NUMBERS or type(b) in NUMBERS:
         raise InputError("A matrix product needs two tensors. Use * to multiply by a number.")
-    if getattr(a, "_array", a).ndim == 2 == getattr(b, "_array", b).ndim:  # or they are symbols
-        return ops.matmul.apply(operands)
     return in_rows(ops.product_for(a, b).apply(operands))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
@@ -12,7 +13,7 @@ from ... import ops
 from ...engine import InputError, Value
 from ...ops.kinds.door import peek
 from ..arguments import axis_of
-from ..base import as_tensor, computed, new
+from ..base import as_tensor, computed, converted, new
 from ..dtypes import float32
 from ..layout import in_rows
 from ..public import public
@@ -54,17 +55,15 @@ def ranked(name: str, input: Tensor, dim: int, positions: Tensor, keep: bool) ->
     return named(name, values, ops.copy(positions if keep else positions.squeeze(axis), "C"))
 
 
-def found_by(find: Any, x: NDArray[Any], axis: int | None, keepdims: bool) -> Any:
-    # Here and below: in a browser, NumPy's own positions have 32 bits.
-    return find(x, axis, keepdims=keepdims).astype(np.int64, copy=False)
-
-
 def position_of(find: Any, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     axis = None if dim is None else axis_of(dim, input.ndim)
     try:
-        return computed(found_by, find, input, axis if input.ndim else None, keepdim)
+        found = computed(
+            functools.partial(find, keepdims=keepdim), input, axis if input.ndim else None
+        )
     except ValueError:
         raise InputError(f"There is no element to pick in shape {input._array.shape}.") from None
+    return converted(found, np.int64)  # in a browser, NumPy's own positions have 32 bits
 
 
 @public
