@@ -79,7 +79,7 @@ def test_a_wrong_value_that_nothing_uses_is_no_fault():
 )
 def test_the_formula_has_the_learners_names_and_no_others(title, old, new, names):
     formula = report(*changed(title, (old, new)).load()).partition("It should be:")[2]
-    formula = re.sub(r"Σ_?\w*|\(in this.*|1e-\d+", "", formula)
+    formula = re.sub(r"(?m)^  \S.*|Σ_?\w*|1e-\d+", "", formula)  # without the legend
     assert {*re.findall(r"[A-Za-z]\w*", formula, re.ASCII)} - {"u", "u1"} == {*names.split()}
 
 

@@ -411,13 +411,13 @@ def test_importing_the_package_leaves_the_checker_for_later():
 
 
 def test_a_closure_that_calls_zero_grad_loses_no_gradient():
-    model = nn.Linear(2, 1)
-    optimizer = tg.optim.SGD(model.parameters(), lr=0.1)
-    model(tg.ones(2)).backward()
+    w = tg.ones(2, requires_grad=True)
+    optimizer = tg.optim.SGD([w], lr=0.1)
+    w.sum().backward()
 
     def closure(x):
         optimizer.zero_grad()
-        return model(x)
+        return w * x
 
-    assert tg.gradcheck(closure, tg.ones(2, requires_grad=True))
-    assert model.weight.grad.tolist() == [[1, 1]]
+    assert gradcheck(closure, tg.ones(2, requires_grad=True))
+    assert w.grad.tolist() == [1, 1]

@@ -131,7 +131,7 @@ def pad(x: Array, pad_width: Any, mode: str = "constant", *, constant_values: fl
         raise TypeError(f"np.pad with mode={mode!r} has no op.")
     widths = np.broadcast_to(pad_width, (x.ndim, 2))
     frame = np.full(x.shape + widths.sum(1), constant_values, plain(x).dtype)
-    inside = [slice(before, before + size) for (before, _), size in zip(widths, x.shape)]
+    inside = [slice(before, before + size) for (before, _), size in zip(widths.tolist(), x.shape)]
     return ops.put(frame, x, *inside)
 
 

@@ -10,6 +10,7 @@ from ...engine import Array, Node
 from ...engine.backward import unbroadcast
 from ...explanation.derivation import backward, forward, given
 from ...explanation.formulas import CHEAP, shown
+from ...explanation.legend import functions
 from ...explanation.lines import Layout, Name
 from ...explanation.notation import Unicode
 from ...nested import mapped
@@ -49,8 +50,11 @@ class Formula:
     def text(self, name: str, true: Gradient, scale: float) -> str:
         if self.truth.obstacle:
             return ""
-        made = [x.line for x in self.search.run.steps if x.name == name and not x.taken_at]
-        in_loop = len(set(made)) < len(made) and len(self.truth.uses[true.node]) > 1
+        run = self.search.run
+        in_loop = (
+            any(run.repeats(x) for x in run.steps if x.name == name)
+            and len(self.truth.uses[true.node]) > 1
+        )
         uses, sign = [true.part] if true.part else self.truth.uses[true.node], "="
         # For a sum over a loop, the term of this turn will do.
         turn = [use for use in uses if self.held(self.totals[use[0]], use[0])]
@@ -74,12 +78,17 @@ class Formula:
         terms = [x for x in layout.order if x in layout.lines and x is not result]
         lines = [f"{printer.text(x)} = {printer.definitions[x]}" for x in terms]
         lines.append(f"{name} {sign} {printer.definitions.get(result) or printer.text(result)}")
-        lines += ["(in this turn of the loop)"] * in_loop
-        for node, text in self.names.items():
-            if text.endswith("′") and text in "".join(lines):
-                number = self.truth.line_of(node).number
-                lines.append(f"({text} is {text.rstrip('′')} as line {number} makes it)")
-        return "\n    ".join(["It should be:", *lines])
+        notes, text = ["(for this turn of the loop)"] * (sign == "+="), " ".join(lines)
+        for node, other in self.names.items():
+            if other.endswith("′") and other in text:
+                line = self.truth.line_of(node).number
+                notes.append(f"{other}: {other.rstrip('′')}, as line {line} makes it")
+        used = {name: op for name, op in printer.functions.items() if f"{name}(" in text}
+        for symbol, meaning in [*printer.notation.items(), *functions(used, printer)]:
+            notes.append(f"{symbol}: {meaning.replace('$', '')}")
+        return "\n".join(
+            ["It should be:", *[f"    {x}" for x in lines], *[f"  {x}" for x in notes]]
+        )
 
     def name(self, node: Node, array: Array) -> str:
         """What backward calls a value, or else what forward does, with a ′ if that is taken."""

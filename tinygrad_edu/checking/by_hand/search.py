@@ -93,6 +93,9 @@ class Run:
     def step_of(self, value: Any) -> Step | None:
         return self.made[id(value)][0] if id(value) in self.made else None
 
+    def repeats(self, step: Step) -> bool:
+        return sum((x.line, x.key[1]) == (step.line, step.key[1]) for x in self.steps) > 1
+
     def name_of(self, value: Any) -> str:
         return step.name if (step := self.step_of(value)) else ""
 
@@ -190,6 +193,8 @@ class Search:
         """The first step to blame, and the multiple of a gradient that it should have given."""
         run, steps = self.run, self.run.steps
         named = {x: self.namesakes(x.key[1]) for x in steps}
+        # A part of a gradient is hit too easily, so it counts only where a line must give one.
+        aims = {x: [y for y in named[x] if not y.part or x.adds or run.repeats(x)] for x in steps}
         moments = {count for x in steps for count in (x.key[0], x.start)}
         results, right = leaves(run.returned), self.right_results(run.returned)
         wrong = {run.step_of(results[i]): x for i, x in self.finals.items() if i not in right}
@@ -198,7 +203,7 @@ class Search:
             """The results, and the later gradients with a telling name, that are right."""
             later = [x for x in steps if x.key[0] > after.key[0] and x.key in seen]
             befores = [seen.get((x.start, x.key[1]), 0) for x in later]
-            good = [x for x, b in zip(later, befores) if self.is_among(seen[x.key], b, named[x])]
+            good = [x for x, b in zip(later, befores) if self.is_among(seen[x.key], b, aims[x])]
             return {*self.right_results(returned), *[x for x in good if not x.taken_at]}
 
         usual, doubled = self.rerun({}, moments), self.rerun({}, moments, times=2)[0]

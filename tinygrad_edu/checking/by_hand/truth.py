@@ -166,7 +166,9 @@ class Truth:
         for name, value, _, _ in moment.variables:
             if "…" in name:
                 continue
-            if not (isinstance(value, Traced) and value._node.tracked):
+            if type(value) is list and {*map(type, value)} == {int}:
+                self.constants[name] = np.array(value)
+            elif not (isinstance(value, Traced) and value._node.tracked):
                 if isinstance(plain(value), np.ndarray) and value.dtype.kind in "fiub":
                     self.constants[name] = plain(value)
             elif name not in self.names[value._node]:
