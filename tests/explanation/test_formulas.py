@@ -9,10 +9,10 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import nn
 from tinygrad_edu.engine import history
-from tinygrad_edu.explanation.formulas import formulas, forward_text, rule_text
+from tinygrad_edu.explanation.deriving.formulas import formulas, forward_text, rule_text
+from tinygrad_edu.explanation.deriving.latex import Latex
+from tinygrad_edu.explanation.deriving.textbook import Textbook
 from tinygrad_edu.explanation.graph import Graph
-from tinygrad_edu.explanation.latex import Latex
-from tinygrad_edu.explanation.textbook import Textbook
 
 F = nn.functional
 LESSON = [

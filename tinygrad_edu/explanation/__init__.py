@@ -3,20 +3,12 @@
 explanation.py   what `explain` returns
 graph.py         a snapshot of the graph, its gradients and its values
 values.py        which values have changed since the forward pass
-origins.py       where untracked data came from
 names.py         what the learner calls each node
 text.py          numbers as text, and text for any console
 
-The formulas come from running the ordinary ops and rules on symbols (see symbolic/):
-
-derivation.py    the two passes over a graph, on symbols
-textbook.py      the same with a textbook's forms (forms.py, through_time.py, idioms.py, sheet.py)
-lines.py         which terms get a name
-printer.py       brackets and arguments, for notation.py (Unicode), latex.py and source.py (NumPy)
-
 What is shown:
 
-formulas.py      the equations for a whole graph, or for one node, and their legend.py
+deriving/        the formulas, the LaTeX and the NumPy source
 steps.py         both passes, one step at a time
 drawing.py       the graph as SVG
 page.py          the steps and the drawing in one HTML file

@@ -8,22 +8,22 @@ from pathlib import Path
 
 from ..engine import InputError
 from ..tensors import Tensor
-from .derivation import Derivation
+from .deriving.derivation import Derivation
+from .deriving.formulas import formulas, with_recipes
+from .deriving.latex import Latex
+from .deriving.lines import subscripted
+from .deriving.notation import Unicode
+from .deriving.origins import Origins
+from .deriving.source import numpy_source
+from .deriving.textbook import Textbook
 from .drawing import draw
-from .formulas import formulas, with_recipes
 from .graph import Graph
 from .health import report
-from .latex import Latex
-from .lines import subscripted
 from .names import Variables, all_names, learners_names, short_names
 from .network import Network
-from .notation import Unicode
-from .origins import Origins
 from .page import page
-from .source import numpy_source
 from .steps import Story
 from .text import Text
-from .textbook import Textbook
 
 
 class Explanation:

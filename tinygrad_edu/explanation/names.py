@@ -15,9 +15,9 @@ from ..nn.members import named_members
 from ..ops.normalization import batch_norm, layer_norm
 from ..reach import within_reach
 from ..tensors import Tensor
+from .deriving.lines import numbered, plainly
+from .deriving.origins import Origins
 from .graph import ACTIVATIONS, LAYERS, Graph, kind
-from .lines import numbered, plainly
-from .origins import Origins
 from .text import visible
 
 DEEPEST = 3  # how far to look inside lists, dicts and objects, as in `net.layers[0].w`

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ..engine import Array, Node
 from ..engine.backward import repeated_axes
-from .derivation import read_by
-from .formulas import forward_text, rule_text
+from .deriving.derivation import read_by
+from .deriving.formulas import forward_text, rule_text
 from .graph import Graph, title
 from .names import loss_letter
 from .text import grid, shorten

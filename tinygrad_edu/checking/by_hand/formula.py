@@ -8,11 +8,11 @@ import numpy as np
 from ... import ops
 from ...engine import Array, Node
 from ...engine.backward import unbroadcast
-from ...explanation.derivation import backward, forward, given
-from ...explanation.formulas import CHEAP, shown
-from ...explanation.legend import functions
-from ...explanation.lines import Layout, Name
-from ...explanation.notation import Unicode
+from ...explanation.deriving.derivation import backward, forward, given
+from ...explanation.deriving.formulas import CHEAP, shown
+from ...explanation.deriving.legend import functions
+from ...explanation.deriving.lines import Layout, Name
+from ...explanation.deriving.notation import Unicode
 from ...nested import mapped
 from ...symbolic.simplify import full
 from ...symbolic.symbols import OnSymbols, Symbol, expression_of, symbol_of

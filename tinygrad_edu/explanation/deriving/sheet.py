@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ..symbolic.expressions import Expression
-from ..symbolic.symbols import Symbol
+from ...symbolic.expressions import Expression
+from ...symbolic.symbols import Symbol
 from .lines import Name, numbered, plainly
 
 # An op's value, and the function from that value's gradient to one for each argument.

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .. import ops
-from ..autograd.function import FunctionOp
-from ..engine import Node, backpropagate
-from ..engine.backward import Parts, unbroadcast
-from ..nested import mapped
-from ..ops.convolution import Slide
-from ..ops.kinds.guard import Guarded
-from ..ops.pooling import avg_pool
-from ..symbolic.expressions import Expression, Keyword, make, parts_of
-from ..symbolic.simplify import full
-from ..symbolic.symbols import (
+from ... import ops
+from ...autograd.function import FunctionOp
+from ...engine import Node, backpropagate
+from ...engine.backward import Parts, unbroadcast
+from ...nested import mapped
+from ...ops.convolution import Slide
+from ...ops.kinds.guard import Guarded
+from ...ops.pooling import avg_pool
+from ...symbolic.expressions import Expression, Keyword, make, parts_of
+from ...symbolic.simplify import full
+from ...symbolic.symbols import (
     PRIMITIVES,
     SAME_AS,
     WRITTEN_OUT,
@@ -24,8 +24,8 @@ from ..symbolic.symbols import (
     symbol_of,
     traced,
 )
+from ..graph import LAYERS, Graph, kind, sources
 from .forms import window_settings
-from .graph import LAYERS, Graph, kind, sources
 from .lines import Name
 
 EXPANDED = {*SAME_AS, *WRITTEN_OUT, *PRIMITIVES}  # other ops are shown by name

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from ..symbolic.expressions import Expression, Keyword
+from ...symbolic.expressions import Expression, Keyword
+from ..text import visible
 from .lines import Layout, Name
-from .text import visible
 
 # How tightly a piece of text holds together. A looser one needs brackets inside a tighter one.
 COMPARISON, SUM, MATRIX, QUOTIENT, PRODUCT, POWER, ATOM = range(7)

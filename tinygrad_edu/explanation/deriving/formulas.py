@@ -3,19 +3,19 @@
 from functools import partial
 from typing import Any
 
-from ..engine import Node
-from ..nested import mapped
-from ..ops.kinds import several
-from ..symbolic.expressions import Expression
-from ..symbolic.simplify import full
-from ..symbolic.symbols import symbol_of
+from ...engine import Node
+from ...nested import mapped
+from ...ops.kinds import several
+from ...symbolic.expressions import Expression
+from ...symbolic.simplify import full
+from ...symbolic.symbols import symbol_of
+from ..graph import Graph
+from ..names import loss_letter
 from .derivation import backward, forward, given
 from .forms import FORMS
-from .graph import Graph
 from .idioms import FLOOR
 from .legend import legend
 from .lines import Layout, Name, numbered, plainly
-from .names import loss_letter
 from .notation import Row, Unicode
 from .printer import ATOM, COMPARISON
 from .sheet import Sheet

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import ops
-from ..engine import Array, Op, Shape
-from ..ops import convolution, normalization
-from ..ops.kinds import Plain
-from ..symbolic.expressions import ARITHMETIC, Expression, Keyword, kind_of, make
-from ..symbolic.symbols import Symbol, expression_of
+from ... import ops
+from ...engine import Array, Op, Shape
+from ...ops import convolution, normalization
+from ...ops.kinds import Plain
+from ...symbolic.expressions import ARITHMETIC, Expression, Keyword, kind_of, make
+from ...symbolic.symbols import Symbol, expression_of
 from .sheet import Derived, Sheet
 
 AT_ZERO = "where a norm or a root is 0, its slope is taken to be 0"

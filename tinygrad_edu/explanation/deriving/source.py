@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import ops
-from ..engine import InputError
-from ..symbolic.expressions import Expression, Keyword, make
-from ..symbolic.symbols import written_out
+from ... import ops
+from ...engine import InputError
+from ...symbolic.expressions import Expression, Keyword, make
+from ...symbolic.symbols import written_out
 from .derivation import Derivation
 from .lines import Layout, Name
 from .printer import ATOM, COMPARISON, POWER, PRODUCT, SUM, Form, Printer, comparisons, infix

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from .. import ops
-from ..engine import Node, Op
-from ..tensors.functions.reductions import finite_maximum
+from ... import ops
+from ...engine import Node, Op
+from ...tensors.functions.reductions import finite_maximum
+from ..graph import Graph
 from .forms import direction, logsumexp, norm
-from .graph import Graph
 from .origins import restated
 from .sheet import Sheet
 

@@ -4,10 +4,10 @@ import re
 import unicodedata
 from typing import Any
 
+from ..text import visible
 from .lines import plainly
 from .notation import Entry, Row, Unicode
 from .printer import ATOM, COMPARISON, MATRIX, POWER, PRODUCT, SUM, Form, comparisons, infix
-from .text import visible
 
 SMALL = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
 SMALL += " upsilon phi chi psi omega"

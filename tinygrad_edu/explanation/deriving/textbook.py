@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import ops
-from ..engine import Node
-from ..engine.backward import unbroadcast
-from ..nested import mapped
-from ..ops.kinds import several
-from ..ops.recurrent import recurrence
-from ..symbolic.expressions import Expression, make
-from ..symbolic.simplify import full, simplified
-from ..symbolic.symbols import OnSymbols, Symbol, expression_of, symbol_of
+from ... import ops
+from ...engine import Node
+from ...engine.backward import unbroadcast
+from ...nested import mapped
+from ...ops.kinds import several
+from ...ops.recurrent import recurrence
+from ...symbolic.expressions import Expression, make
+from ...symbolic.simplify import full, simplified
+from ...symbolic.symbols import OnSymbols, Symbol, expression_of, symbol_of
 from .derivation import Derivation
 from .forms import FORMS
 from .idioms import Idioms

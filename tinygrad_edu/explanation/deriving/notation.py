@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import ops
-from ..symbolic.expressions import Expression, Keyword
-from ..symbolic.simplify import is_transposed
+from ... import ops
+from ...symbolic.expressions import Expression, Keyword
+from ...symbolic.simplify import is_transposed
+from ..text import visible
 from .lines import Layout, Name
 from .printer import (
     ATOM,
@@ -25,7 +26,6 @@ from .printer import (
     comparisons,
     infix,
 )
-from .text import visible
 
 Entry = tuple[str, str]  # of the legend: some maths, and words in which more is between $ signs
 REDUCTIONS = {"sum": "the sum", "mean": "the mean", "max": "the largest", "min": "the smallest"}

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from ..symbolic.expressions import Expression
+from ...symbolic.expressions import Expression
 
 LONGEST = 12  # calls in one line, before a term that has a name to take gets a line of its own
 LARGEST_WRITTEN = 6  # elements of a constant

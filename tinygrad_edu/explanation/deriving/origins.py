@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import ops
-from ..engine import Array, Node, Op
-from ..ops.kinds import several
-from ..ops.kinds.door import quietly
-from ..tensors import Tensor
+from ... import ops
+from ...engine import Array, Node, Op
+from ...ops.kinds import several
+from ...ops.kinds.door import quietly
+from ...tensors import Tensor
+from ..graph import Graph, sources
+from ..values import same
 from .derivation import forward, given
-from .graph import Graph, sources
 from .lines import Name
-from .values import same
 
 
 def restated(node: Node, op: Op, *inputs: Any) -> Node:

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import ops
-from ..engine import Shape
-from ..symbolic.expressions import make
-from ..symbolic.symbols import Symbol
+from ... import ops
+from ...engine import Shape
+from ...symbolic.expressions import make
+from ...symbolic.symbols import Symbol
 from .lines import Name
 from .sheet import Derived, Sheet
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Node
+from ...engine import Node
 from .lines import Name
 from .notation import Entry, Row, Unicode
 from .textbook import Textbook
