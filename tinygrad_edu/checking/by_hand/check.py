@@ -56,11 +56,6 @@ def compare(layer: Layer, screen: Any) -> None:
                 f"forward could not be recorded ({truth.obstacle}). So only the final gradients "
                 "were checked, by finite differences, and the slip may be on an earlier line."
             )
-        if layer.has_guessed:
-            notes.append(
-                "(backward returns fewer gradients than there are inputs. They were taken for "
-                f"those of {', '.join(layer.names[i] for i in places)}. A dict can name others.)"
-            )
         raise GradcheckError(*filter(None, report(search)), *notes) from run.error
     if layer.is_loss and layer.takes_dout:
         halved = [x if x is None else x / 2 for x in leaves(layer.backward_call(times=2)())]

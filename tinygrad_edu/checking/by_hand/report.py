@@ -15,6 +15,11 @@ from .lines import Line, is_learners
 from .search import Search, Step
 from .truth import Gradient
 
+GUESS = (
+    "(backward returns fewer gradients than there are inputs. They were taken for those of {}. "
+    "A dict can name others.)"
+)
+
 
 def report(search: Search) -> list[str]:
     """The paragraphs for a backward pass that is wrong."""
@@ -45,6 +50,7 @@ def wrong_step(search: Search, step: Step, true: Gradient, scale: float) -> list
         title, label = f"The result of {step.line.function}", "result"
     elif (about or names) and "delta" not in step.name:
         title += f", {'a part of ' * bool(true.part)}the gradient of {about or names[0]},"
+    guess = search.layer.has_guessed and not diagnosis.slip
     others = "\n".join(map(str, diagnosis.others))
     return [
         f"{title} is wrong.",
@@ -53,6 +59,7 @@ def wrong_step(search: Search, step: Step, true: Gradient, scale: float) -> list
         diagnosis.slip,
         others and f"The slip may also be in what goes into it:\n{others}",
         Formula(search, diagnosis.scope).text(label, true, scale),
+        GUESS.format(", ".join(truth.input_names.values())) * guess,
     ]
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import ops
 from ...engine import Array, Node
 from ...nested import leaves
 from ..slips import agree, multiple
@@ -118,6 +119,10 @@ class Search:
         largest = max([np.abs(x.value).max(initial=0) for x in truth.gradients], default=0)
         self.floor = truth.rounding if truth.obstacle else 1e-13 * np.nan_to_num(largest, posinf=0)
         truth.gradients = [x for x in truth.gradients if not (x.part and self.is_zero(x.value))]
+        # Nobody means the gradient of the −z in a sigmoid, and it would excuse a wrong sign.
+        self.known = [
+            x for x in truth.gradients if x.node.op is not ops.negative or truth.names.get(x.node)
+        ]
         self.scales = [1.0]  # others are the learner's habits, such as a 1/N that comes last
 
     def is_zero(self, value: Array) -> bool:
@@ -156,7 +161,7 @@ class Search:
         return any(self.same(x / scale, each.value) for each in gradients for x, scale in pairs)
 
     def is_right(self, step: Step) -> bool:
-        return self.is_among(step.value, step.before, self.truth.gradients)
+        return self.is_among(step.value, step.before, self.known)
 
     def rerun(
         self, changes: dict[Key, Array], moments: set[int], times: float = 1, twice: Any = None
@@ -218,10 +223,13 @@ class Search:
                 continue
             if self.is_among(step.value, 0, [x for x in own if not x.part]):
                 continue
-            is_plausible = self.is_among(step.value, 0, own or self.truth.gradients)
+            is_plausible = self.is_among(step.value, 0, own or self.known)
             for true, scale in [*self.replacements(step, own)][:most]:
                 new = scale * true.value
                 new = np.reshape(new, step.value.shape) if fits(step.value, new) else new
+                times = fits(step.value, new) and multiple(step.value.ravel(), true.value.ravel())
+                if times and is_plausible and not own:
+                    continue  # the factor is as likely to be wrong on a later line
                 seen, returned = self.rerun({step.key: new}, moments)
                 if (factor := self.factor_in(returned)) and not self.factor_in(run.returned):
                     new, scale = new / factor, scale / factor  # a later line brings this factor
@@ -233,9 +241,8 @@ class Search:
                         copies = [x for x in later if np.array_equal(x.value, step.value)]
                         step = next((x for x in copies if self.same(seen.get(x.key, 0), new)), step)
                     return step, true, scale
-                factor = fits(step.value, new) and multiple(step.value.ravel(), true.value.ravel())
-                if factor and before - after:  # later lines count on this multiple
-                    self.scales.append(factor)
+                if times and before - after:  # later lines count on this multiple
+                    self.scales.append(times)
                     break
         return next(((step, true, 1) for step, true in wrong.items() if step), None)
 
@@ -259,7 +266,7 @@ class Search:
             return id(true) not in mine, -abs(round(cosine, 9)), not self.truth.names.get(true.node)
 
         mine, tried = {*map(id, own)}, [step.value]
-        options = [x for x in self.truth.gradients if id(x) in mine or fits(step.value, x.value)]
+        options = [x for x in self.known if id(x) in mine or fits(step.value, x.value)]
         options = [x for x in options if id(x) in mine or not self.is_zero(x.value)]
         options = [x for x in options if not self.same(step.value, x.value)]
         for true in sorted(options, key=unlikeliness)[:40]:
