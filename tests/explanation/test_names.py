@@ -1,4 +1,5 @@
 import gc
+import io
 import weakref
 
 import numpy as np
@@ -65,6 +66,28 @@ def test_the_callers_of_the_caller_are_searched_and_no_name_is_used_twice():
 def test_a_name_is_never_guessed_from_contents():
     twin, w = np.float32([[1, 2]]), tg.ones(2, requires_grad=True)
     assert names_in(tg.explain(twin.copy() @ w))[:2] == ["c1", "w"]
+
+
+@pytest.mark.parametrize("convert", [lambda x: x, tg.tensor, tg.from_numpy, tg.as_tensor])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_numpy_arrays_are_known_by_their_identity(convert, dtype):
+    arrays, w = [np.ones((1, 2), dtype), np.ones((1, 2), dtype)], tg.ones(2, requires_grad=True)
+    loss = convert(arrays[1]) @ w
+    assert "arrays[1]" in names_in(tg.explain(loss))
+    assert "X" in names_in(tg.explain(loss, names={"X": arrays[1]}))
+    arrays[1][0] = 7
+    assert "c1" in names_in(tg.explain(loss))
+
+
+def test_an_array_of_labels_keeps_its_name_and_its_place():
+    y, w = np.arange(3), tg.ones(3, 3, requires_grad=True)
+    assert tg.explain(w[np.arange(3), y].sum()).formulas().startswith("∂L/∂w = one_hot(y, 3)")
+
+
+def test_subscripts_are_spelled_out_on_a_plain_console(monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    text = str(tg.explain(tg.ones(2, requires_grad=True).norm()).formulas())
+    assert text.startswith("dL/dp1 = p1 / ||p1||")
 
 
 def test_data_without_a_name_goes_by_its_formula():

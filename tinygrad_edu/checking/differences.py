@@ -125,6 +125,8 @@ class Trial:
                     return Mismatch("wrong", claimed, left, right)
                 steady.append(slope)
             tried.append((left, right, rounding))
+            if multiple < 1 and rounding < margin:
+                break  # longer steps only help against rounding, and may jump over a pole
 
         (left, right, _), (near_left, near_right, rounding) = tried[:2]
         if abs(claimed - (left + right) / 2) <= atol + rtol * abs(left + right) / 2 < math.inf:

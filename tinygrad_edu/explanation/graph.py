@@ -14,7 +14,7 @@ from ..passes.visiting import watched_pass
 from ..tensors import Tensor
 from ..tensors.gradients import seed_for
 from .text import cut
-from .values import Uses, as_difference, changed_unrecorded, input_value, result_value, tensor_of
+from .values import Uses, changed_unrecorded, input_value, result_value, tensor_of
 
 MOST_NODES = 120  # of a larger graph, only the two ends are shown
 NODES_AT_EACH_END = 30
@@ -84,8 +84,6 @@ class Graph:
         self.changed = [
             n for n in self.nodes if changed_unrecorded(n, self.uses, n in self.tracked)
         ]
-        data = set(self.data)
-        self.differences = {node: as_difference(node, data, self.ops[0].time) for node in data}
 
         self.gradients: dict[Node, Array] = {}
         self.parts: dict[tuple[Node, int], Part] = {}

@@ -12,6 +12,8 @@ from ..engine import Array
 
 IN_ASCII = dict(zip("∂⊙·−×…′", ["d", "*", "*", "-", "x", "...", "'"]))
 IN_ASCII |= {"ᵀ": "^T", "²": "^2", "³": "^3", "½": "1/2", "√": "sqrt", "Σ": "sum"}
+IN_ASCII |= {"‖": "||", "≥": ">=", "≤": "<=", "≠": "!=", "\u0302": "^"}
+IN_ASCII |= dict(zip("₀₁₂₃₄₅₆₇₈₉", "0123456789"))
 
 
 def spell(character: str) -> str:

@@ -67,19 +67,6 @@ def changed_unrecorded(node: Node, uses: Uses, tracked: bool) -> bool:
     return any(written < reader.time for reader in readers)
 
 
-def as_difference(node: Node, data: set[Node], start: int) -> tuple[float, Node] | None:
-    """For data that was computed as 1 − t: 1 and t, if t is data too and neither has changed."""
-    if not node.origin or node.origin.op is not ops.subtract:
-        return None
-    number, t = node.origin.inputs
-    if not isinstance(number, int | float) or t not in data or t.dtype != node.dtype:
-        return None
-    changed = max(t.time, t.memory.written, node.memory.written) > node.time
-    # NumPy can refill shared memory unseen, as it may before the forward pass's `start`.
-    stale = node.memory.shared or (t.memory.shared and node.time < start)
-    return None if changed or stale else (number, t)
-
-
 def exposed(node: Node, time: int) -> bool:
     """Whether NumPy could write to this value unseen, at that time and ever since."""
     return 0 < node.memory.shared <= time

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..engine import Array, Shape
 from .convolution import batch_first, batch_last, matrices
-from .kinds import op, shown_as
+from .kinds import op
 
 
 @op
@@ -64,7 +64,6 @@ def by_example(x: Array, axes: int) -> Array:
     return x.reshape((math.prod(x.shape[:-axes]), math.prod(x.shape[-axes:])))
 
 
-@shown_as("named rules")
 @op
 def layer_norm(
     x: Array, weight: Array, bias: Array, axes: int, eps: float, *, examples: Moments
@@ -110,7 +109,6 @@ def from_channels(rows: Array, shape: Shape) -> Array:
     return batch_first(rows.reshape((*shape[1:], shape[0])))
 
 
-@shown_as("named rules")
 @op
 def batch_norm(
     x: Array, weight: Array, bias: Array, eps: float, *, channels: Moments, gain: Array

@@ -155,8 +155,7 @@ def shape_of(value: Any) -> Any:
 def shown_as(how: str) -> Callable[[Kind], Kind]:
     """Declare how formulas show an op whose code is about speed more than about maths.
 
-    With "one step", the op and each rule go by name. With "named rules", the rules do, but the
-    exported source has them in full.
+    With "one step", the op and each rule go by name, and are never run on symbols.
     """
 
     def declare(op: Kind) -> Kind:

@@ -11,7 +11,7 @@ import numpy as np
 from ...engine import InputError, Shape, Value
 from ...ops.kinds.door import exits, run
 from ..arguments import check_defaults, integers, number
-from ..base import TensorBase, array_from, as_tensor, new
+from ..base import TensorBase, array_from, as_tensor, made_from, new
 from ..dtypes import Size, check_device, contiguous_format, dtype_of, get_default_dtype
 from ..layout import empty_like
 from ..writing import write_out
@@ -81,7 +81,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     if isinstance(data, Value):
         exits.count += data._node.tracked
         return finish(run(np.array, data, dtype_for(options, data._array.dtype)), options)
-    return finish(array_from(data, options.get("dtype")), options)
+    return made_from(data, finish(array_from(data, options.get("dtype")), options))
 
 
 def full(size: Any, fill_value: Any, **options: Unpack[Options]) -> Tensor:
