@@ -19,6 +19,7 @@ from .explanation import explain
 from .engine import InputError
 from .func import vmap
 from .ops.kinds.declaring import op
+from .replaying import ReplayError, replay
 from .tensors import Tensor
 from .tensors.base import as_tensor, from_numpy
 from .tensors.functions.comparisons import (

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
@@ -12,17 +12,22 @@ from .engine import Value
 from .nested import CONTAINERS
 
 ATOMS = {int, float, bool, str, bytes, slice, type(None), type(...)}
-LIBRARIES = {"tinygrad_edu", *sys.stdlib_module_names}
+LIBRARIES = {"tinygrad_edu", "numpy", *sys.stdlib_module_names}
 Named = tuple[str, Any]
 
 
 def within_reach(
-    roots: Iterable[Named], into_code: bool = True, deepest: int = 50, most: int | None = None
+    roots: Iterable[Named],
+    into_code: bool = True,
+    deepest: int = 50,
+    most: int | None = None,
+    members: Callable[[Any], Iterator[Named]] | None = None,
 ) -> Iterator[Named]:
     """Each object that the roots lead to, nearest first, with its path, such as model.layers[0].
 
     With `into_code`, a function leads to what it captures and an object to its class. At `most` so
     many items of one container are looked at, since it may be a whole data set.
+    `members` replaces the whole idea of what an object leads to.
     """
     seen = {}  # holds each object, so that no other can take its id
     queue = [(name, root, 0) for name, root in roots]
@@ -34,6 +39,7 @@ def within_reach(
         if depth < deepest and type(item) not in ATOMS:
             path = "" if type(item) is FunctionType else path  # captures go by their own names
             inside = itertools.chain(contents(item), code_in(item) if into_code else ())
+            inside = members(item) if members else inside  # type: ignore[assignment]
             queue += [(path + step, x, depth + 1) for step, x in itertools.islice(inside, most)]
 
 
@@ -56,7 +62,15 @@ def attributes_of(item: Any) -> dict[str, Any]:
         for name, slot in vars(base).items():
             with contextlib.suppress(AttributeError):  # not assigned yet
                 found |= {name: slot.__get__(item)} if type(slot) is MemberDescriptorType else {}
-    return found | (object.__getattribute__(item, "__dict__") if cls.__dictoffset__ else {})
+    return found | own_dict(item)
+
+
+def own_dict(item: Any) -> dict[str, Any]:
+    """`vars(item)`, if it has that, without running any of its code."""
+    with contextlib.suppress(AttributeError):
+        if isinstance(found := object.__getattribute__(item, "__dict__"), dict):
+            return found
+    return {}
 
 
 def code_in(item: Any) -> Iterator[Named]:
@@ -108,5 +122,5 @@ def names_in(code: CodeType) -> list[str]:
 @functools.cache
 def is_users(module: str | None) -> bool:
     """Whether to look through a module's globals and classes. Those of libraries lead far away."""
-    path = getattr(sys.modules.get(str(module)), "__file__", None) or ""
+    path = str(getattr(sys.modules.get(str(module)), "__file__", ""))
     return str(module).partition(".")[0] not in LIBRARIES and "-packages" not in path

@@ -40,7 +40,7 @@ def _(grad: Array, x_shape: Shape, offset: int) -> Array:
 @op
 def scatter(values: Array, shape: Shape, *key: Any) -> Array:
     """Zeros, with the values added at [key]"""
-    out = np.zeros(shape, values.dtype)
+    out = np.zeros_like(values, order="C", shape=shape)
     add_at(out, key, values)
     return out
 
@@ -53,7 +53,7 @@ def _(grad: Array, key: list[Any]) -> Array:
 @op
 def scatter_each(shape: Shape, keys: tuple[Any, ...], *values: Array) -> Array:
     """Zeros, with each of the values added at its own key"""
-    out = np.zeros(shape, values[0].dtype)
+    out = np.zeros_like(values[0], order="C", shape=shape)
     for key, each in zip(keys, values):
         out[key] += each
     return out
@@ -67,7 +67,7 @@ def _(grad: Array, keys: tuple[Any, ...], position: int) -> Array:
 @op
 def put(x: Array, values: Array, *key: Any) -> Array:
     """A copy of x after x[key] = values"""
-    out = np.array(x)
+    out = np.copy(x)
     out[key] = values
     return out
 

@@ -40,7 +40,7 @@ def broadcast_to(x: Array, shape: Shape) -> Array:
 @op
 def spread(x: Array, shape: Shape) -> Array:
     """x repeated to fill a shape, in new memory"""
-    out = np.empty(shape, x.dtype)
+    out = np.empty_like(x, None, "C", False, shape)
     out[...] = x
     return out
 

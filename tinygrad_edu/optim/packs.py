@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..engine import Array
+from ..ops.kinds.door import plain
 from ..tensors import Tensor
 from ..tensors.base import new
 from .optimizer import State
@@ -30,7 +31,7 @@ class Pack:
             self.vectors.append(vector)
             for parameter, array in zip(parameters, pieces(vector._array, likes)):
                 if (old := states[parameter].get(name)) is not None:
-                    array[...] = getattr(old, "_array", old)
+                    array[...] = plain(old)
                 entry = states[parameter][name] = new(array)
                 entry._node.memory, entry._pinned = vector._node.memory, True
                 self.entries.append((parameter, name, entry, array))
@@ -62,6 +63,6 @@ def packs_of(
     alike = defaultdict(list)
     for each in parameters:
         state, array = states[each], each._array
-        age = float(state.get("step", 0)), *[state.get(name) is None for name in starts]
+        age = float(plain(state.get("step", 0))), *[state.get(name) is None for name in starts]
         alike[array.dtype, age, array.size > SMALL and id(each)].append(each)
     return [Pack(members, states, starts) for members in alike.values()]

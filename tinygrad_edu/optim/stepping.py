@@ -115,7 +115,8 @@ class ArrayOptimizer(Optimizer):
         for w, piece in zip(weights, pieces(self._change(g, lr, group, *state), weights)):
             w -= piece
         pack.steps += 1
-        if not pack.steps % 64 and g.dtype != np.float16:
+        is_due = not pack.steps % 64 or type(g) is not np.ndarray  # native code cannot count
+        if is_due and g.dtype != np.float16:
             # A dead unit's averages decay below 1e-38 and stick there, where CPUs are very slow.
             for vector in state:
                 vector *= np.abs(vector) >= np.finfo(vector.dtype).tiny

@@ -148,7 +148,11 @@ class Traced(Viewable, ArrayLike):
         return ops.cast(self, dtype)
 
 
-Traced._result_class = Traced
+class Observed(Traced):
+    """A gradient in a first-order pass that an observer follows. No graph is built on it."""
+
+
+Traced._result_class, Observed._result_class = Traced, Observed
 
 
 def recast(cls: type[Any], value: Array) -> Any:

@@ -16,6 +16,7 @@ from ..engine import InputError, Node, Op, Value, mode, wrap
 from ..engine.graph import tick
 from ..engine.memory import clock
 from ..ops.kinds.door import exits, plain, run, take_out, touch
+from ..ops.kinds.plain import Origin
 from ..ops.kinds.views import Viewable, coordinates, node_for, pin
 from ..passes.traced import recast
 from . import dtypes
@@ -59,7 +60,14 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     is_native = isinstance(data, np.ndarray) and data.dtype.isnative
     if is_native and (dtype is None or data.dtype == dtypes.dtype_of(dtype).dtype):
         return from_numpy(data)
-    return new(array_from(data, dtype))
+    return made_from(data, new(array_from(data, dtype)))
+
+
+def made_from(data: Any, tensor: Tensor) -> Tensor:
+    """Note which array a new tensor stands for, so that an explanation can use the array's name."""
+    if isinstance(data, np.ndarray):
+        tensor._node.origin = Origin(ops.cast, [weakref.ref(data), tensor._array.dtype], 1)
+    return tensor
 
 
 def from_numpy(array: NDArray[Any]) -> Tensor:
@@ -69,7 +77,7 @@ def from_numpy(array: NDArray[Any]) -> Tensor:
     dtypes.dtype_of(array.dtype)
     tensor = new(array.view())
     tensor._node.memory.shared, tensor._pinned = tensor._node.time, True
-    return tensor
+    return made_from(array, tensor)
 
 
 def from_dlpack(ext_tensor: Any) -> Tensor:
@@ -131,9 +139,12 @@ class TensorBase(Viewable):
 
     @functools.cached_property
     def _node(self) -> Node:  # type: ignore[override]
-        """A recorded write to its family has taken this tensor's node away, so make a new one."""
+        """A node for a tensor that has none: a recorded write to its family has taken it away."""
         family, array = self._family, self._array
-        assert family is not None
+        if family is None:  # or a replay has left the node for later
+            node = Node(array)
+            node.time = self._restarted
+            return node
         family.add(self)
         node, base = family.node, wrap(Value, family.array, family.node)
         if array is not family.array and family.array.ndim:

@@ -6,20 +6,21 @@ import operator
 import threading
 import weakref
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import ndarray
 
 from .. import ops
-from ..engine import Array, InputError, Node, Value, chain_rule, wrap
+from ..engine import Array, InputError, Node, Value, chain_rule, mode, wrap
 from ..engine.graph import tick
-from ..ops.kinds.door import change, run
-from ..passes.traced import Traced, recast, recorded_step
+from ..ops.kinds.door import change, plain, run
+from ..passes.traced import Observed, Traced, recast, recorded_step
 from ..passes.visiting import Gradients, run_pass
 from .base import TensorBase, as_tensor, new
 from .dtypes import FLOATS
-from .modes import enable_grad, no_grad
+from .modes import enable_grad, no_grad, set_grad_enabled
 from .not_finite import check_finite
 
 if TYPE_CHECKING:
@@ -102,12 +103,19 @@ def differentiate(
     seeds: Gradients = {}
     for output, gradient in zip(outputs, gradients):
         seed, node = seed_for(output, gradient, create_graph), output._node
-        seeds[node] = seeds[node] + seed if node in seeds else seed
-    if create_graph:
-        with enable_grad():
-            found, visited = run_pass(seeds, recorded_step, wanted)
-        arrays = [{node: each._array for node, each in x.items()} for x in (seeds, found)]
-        check_finite(outputs, arrays[0], arrays[1], wanted)
+        if node in seeds:
+            seed = seeds[node] + seed if create_graph else run(np.add, seeds[node], seed)
+        seeds[node] = seed
+    observer = mode.observer
+    if create_graph or observer:
+        arguments = seeds, recorded_step if create_graph else chain_rule, wanted
+        with set_grad_enabled(create_graph or mode.recording):
+            found, visited = (
+                observer.differentiate(run_pass, *arguments) if observer else run_pass(*arguments)
+            )
+        arrays = [{node: plain(each) for node, each in x.items()} for x in (seeds, found)]
+        check = partial(observer.check_finite, check_finite) if observer else check_finite
+        check(outputs, arrays[0], arrays[1], wanted)
     else:
         found, visited = run_pass(seeds, chain_rule, wanted)
         check_finite(outputs, seeds, found, wanted)
@@ -158,7 +166,7 @@ def own_tensor(gradient: Array, taken: set[int]) -> Tensor:
 
 
 def copy_in_rows(array: Array) -> Array:
-    return np.array(array, order="C")
+    return np.copy(array, "C")
 
 
 def retain_grad(self: Tensor) -> None:
@@ -193,13 +201,16 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Remo
     """Call `hook(grad)` when this tensor's gradient is complete. What it returns replaces that."""
 
     def on_gradient(gradient: Array) -> Array:
-        given, recording = own_tensor(gradient, {id(gradient)}), isinstance(gradient, Value)
+        given, recording = own_tensor(gradient, {id(gradient)}), type(gradient) is Traced
         with enable_grad() if recording else no_grad():
             result = hook(given)
         result = given if result is None else as_tensor(result, given.dtype)
         if result.shape != gradient.shape:
             raise InputError(f"A hook turned shape {gradient.shape} into {result._array.shape}.")
-        return recast(Traced, result) if recording else run(np.copy, result)
+        if recording:
+            return recast(Traced, result)
+        array = run(np.copy, result)
+        return recast(Observed, array) if type(gradient) is Observed else array
 
     node = tracked_node(self, "register_hook")
     if node.hooks is None:

@@ -43,8 +43,8 @@ def empty_like(tensor: Tensor, dtype: Any) -> NDArray[Any]:
     """An array in the order that this tensor would have in PyTorch."""
     array = tensor._array
     if is_contiguous(tensor) or not (array.size and all(array.strides)):
-        return np.empty(array.shape, dtype)
-    return laid_out(np.empty(array.size, dtype), array.shape, array.strides)
+        return np.zeros(array.shape, dtype)
+    return laid_out(np.zeros(array.size, dtype), array.shape, array.strides)
 
 
 def keep_freed_memory() -> None:

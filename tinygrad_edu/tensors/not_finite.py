@@ -43,13 +43,19 @@ def check_finite(
     for output in outputs:
         if output._array.size == 1 and not math.isfinite(output._array.item()):
             return warn(f"The loss is {output._array.item()}: {forward_cause(output._node)}")
-    for gradient in found.values():
+    if all_finite(*found.values()) or not all_finite(*seeds.values()):
+        return None
+    if cause := backward_cause(seeds, wanted):
+        warn(f"A gradient is not finite: {cause}")
+
+
+def all_finite(*arrays: Array) -> bool:
+    for array in arrays:
         # A sum of squares is the quickest test, but it can overflow where the elements do not.
-        squares = gradient.item() if gradient.size == 1 else vdot(gradient, gradient)
-        if not math.isfinite(squares) and not is_finite(gradient):
-            if all(map(is_finite, seeds.values())) and (cause := backward_cause(seeds, wanted)):
-                warn(f"A gradient is not finite: {cause}")
-            return
+        squares = array.item() if array.size == 1 else vdot(array, array)
+        if not math.isfinite(squares) and not is_finite(array):
+            return False
+    return True
 
 
 def is_finite(value: Array) -> bool:

@@ -141,8 +141,8 @@ def at_labels(
 
     counted = labels != ignore_index
     fix = f"The input has {classes} classes, counted from 0. Shift the labels, or add outputs."
-    run(lambda x, kept: check_range(x[kept], classes, "Class labels", fix), labels, counted)
     labels = ops.masked(labels, counted)
+    run(check_range, labels, classes, "Class labels", fix)
     weight = None if weight is None else class_weights(weight, z, classes)
     shares = counted.to(z.dtype) if weight is None else ops.masked(weight[labels], counted)
     if smoothing:

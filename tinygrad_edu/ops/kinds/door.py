@@ -105,6 +105,14 @@ class Observer:
         """One of the functions above is."""
         return self.pass_on(door, *args, **options)
 
+    def differentiate(self, run_pass: Function, *args: Any) -> Any:
+        """A backward pass is. Its rules work on bare arrays, unless an observer wants otherwise."""
+        return self.outer.differentiate(run_pass, *args) if self.outer else run_pass(*args)
+
+    def check_finite(self, check: Function, *args: Any) -> None:
+        """The check for NaN that follows a pass is."""
+        return self.outer.check_finite(check, *args) if self.outer else check(*args)
+
     def pass_on(self, function: Function, *args: Any, **options: Any) -> Any:
         """Let the work be done, without watching how."""
         mode.observer = self.outer

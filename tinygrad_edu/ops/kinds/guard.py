@@ -22,6 +22,8 @@ from .fused import Fused, PassTerms
 from .plain import shape_of
 from .views import hides_layout
 
+ARRAYS = (Value, np.ndarray, StandIn)
+
 
 class Guarded(Fused):
     """The op that a user's function, rules and terms make. Its settings all come by position."""
@@ -123,8 +125,8 @@ def protected(function: Function, who: str) -> Function:
         recording, before = any(isinstance(arg, Value) for arg in args), exits.count
 
         def copies(arg: Any) -> Any:
-            is_sequence = type(arg) in (list, tuple) or isinstance(arg, Value | np.ndarray)
-            return mapped(private, arg, only=Value | np.ndarray) if is_sequence else arg
+            is_sequence = type(arg) in (list, tuple) or isinstance(arg, ARRAYS)
+            return mapped(private, arg, only=ARRAYS) if is_sequence else arg
 
         try:
             result = function(*map(copies, args), **{key: copies(kwargs[key]) for key in kwargs})

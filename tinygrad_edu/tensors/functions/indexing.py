@@ -33,6 +33,8 @@ def entry_of(given: Any) -> Any:
     if not isinstance(given, Value | np.ndarray):
         given = array_from(given)
         given = given if given.size else given.astype(np.intp)
+    elif type(given) is np.ndarray and given.ndim and given.dtype in (np.int64, np.int32, bool):
+        given = as_tensor(given)  # whose node knows the array, so that formulas can name it
     array = plain(given)
     if array.dtype.kind not in "iub":
         raise IndexError(f"An index must be whole numbers or booleans, not {array.dtype}.")
@@ -148,7 +150,7 @@ def gather(input: Tensor, dim: int, index: Operand, **defaults: Any) -> Tensor:
 
 def source_for(input: Tensor, index: Operand, src: Operand) -> Tensor:
     source = as_tensor(src, input.dtype)
-    return source[tuple(map(slice, np.shape(index)))] if source.ndim else source
+    return source[tuple(map(slice, as_tensor(index).shape))] if source.ndim else source
 
 
 @public

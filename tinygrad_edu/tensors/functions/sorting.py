@@ -69,13 +69,13 @@ def position_of(find: Any, input: Tensor, dim: int | None, keepdim: bool) -> Ten
 @public
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The position of the first largest element."""
-    return position_of(np.ndarray.argmax, input, dim, keepdim)
+    return position_of(np.argmax, input, dim, keepdim)
 
 
 @public
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The position of the first smallest element."""
-    return position_of(np.ndarray.argmin, input, dim, keepdim)
+    return position_of(np.argmin, input, dim, keepdim)
 
 
 @overload
@@ -91,7 +91,7 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     """
     if dim is None or isinstance(dim, Value):
         return amax(input, None, keepdim) if dim is None else maximum(input, dim)
-    return ranked("max", input, dim, position_of(np.ndarray.argmax, input, dim, True), keepdim)
+    return ranked("max", input, dim, position_of(np.argmax, input, dim, True), keepdim)
 
 
 @overload
@@ -103,7 +103,7 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     """The smallest element; along `dim`, the values and their indices; with a tensor, `minimum`."""
     if dim is None or isinstance(dim, Value):
         return amin(input, None, keepdim) if dim is None else minimum(input, dim)
-    return ranked("min", input, dim, position_of(np.ndarray.argmin, input, dim, True), keepdim)
+    return ranked("min", input, dim, position_of(np.argmin, input, dim, True), keepdim)
 
 
 def order(input: Tensor, dim: int, descending: bool, count: int | None = None) -> Tensor:

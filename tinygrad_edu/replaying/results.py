@@ -1,0 +1,35 @@
+"""The tensors that a replay leaves behind. It builds no graph, so they have none."""
+
+from ..engine import Array
+from ..ops.kinds import op
+from ..tensors import Tensor
+from ..tensors.modes import enable_grad
+from . import ReplayError
+
+
+def lazy_tensor(array: Array, now: int) -> Tensor:
+    """A tensor that makes its node only if it is used. Most results of a step never are."""
+    tensor = object.__new__(Tensor)
+    tensor._array, tensor._restarted = array, now
+    return tensor
+
+
+@op
+def replay(x: Array) -> Array:
+    """A replayed step's result"""
+    return x
+
+
+@replay.grad("x")
+def _(grad: Array) -> Array:
+    raise ReplayError("A replay builds no graph. Call backward() inside the replayed function.")
+
+
+def cut_off(array: Array, now: int) -> Tensor:
+    """A result that requires grad, as it does without replay, but refuses to be differentiated."""
+    with enable_grad():
+        return replay(lazy_tensor(array, now).requires_grad_())
+
+
+def awaits_backward(tensor: Tensor) -> bool:
+    return bool(tensor._node.op and tensor._node.values)

@@ -1,0 +1,69 @@
+"""Writing Python. A user's text gets into it only as a literal, or as a name of plain letters."""
+
+import builtins
+import itertools
+import keyword
+import linecache
+import math
+import re
+import weakref
+from typing import Any
+
+from ..nested import leaves
+from .survey import fingerprint
+from .tape import Line, Variable
+
+MISS = object()  # what a program returns if its guards find that it does not fit the call
+SERIALS = itertools.count(1)
+
+
+class Source:
+    """Writes values as Python. What has no literal gets a name in the `scope`."""
+
+    def __init__(self) -> None:
+        self.scope: dict[str, Any] = {
+            "__name__": __name__,
+            "MISS": MISS,
+            "fingerprint": fingerprint,
+        }
+        self.names: dict[Any, str] = {}
+
+    def name(self, value: Any, hint: str = "") -> str:
+        """The name by which the source refers to an object. One that is printed needs a hint."""
+        key = id(value)
+        if key not in self.names:
+            stem = re.sub(r"\W+", "_", hint, flags=re.ASCII).strip("_")[-40:]
+            stem = stem if stem[:1].isalpha() else f"_{stem or len(self.scope)}"
+            numbered = (f"{stem}_{number}" for number in itertools.count(2))
+            options = itertools.chain([stem], numbered)
+            name = next(x for x in options if x not in self.scope and not is_taken(x))
+            self.scope[name], self.names[key] = value, name
+        return self.names[key]
+
+    def text(self, value: Any) -> str:
+        if isinstance(value, Variable):
+            return self.names.get(value) or f"v{value.number}"
+        if isinstance(value, Line):
+            args = ", ".join(map(self.text, value.args))
+            return f"{self.name(value.function, value.name)}({args})"
+        if type(value) is tuple:
+            return f"({', '.join(map(self.text, value))}{',' * (len(value) == 1)})"
+        if type(value) is list and leaves(value, Variable):
+            return f"[{', '.join(map(self.text, value))}]"
+        is_finite = type(value) is float and math.isfinite(value)
+        has_literal = is_finite or type(value) in (int, bool, str, type(None))
+        hint = getattr(value, "__name__", type(value).__name__.lower())
+        return repr(value) if has_literal else self.name(value, hint)
+
+    def define(self, name: str, lines: list[str]) -> Any:
+        """Run the definition of a function, where a traceback can show its lines."""
+        file, text = f"<replay {next(SERIALS)}>", "\n    ".join(lines) + "\n"
+        linecache.cache[file] = len(text), None, text.splitlines(True), file
+        exec(compile(text, file, "exec"), self.scope)
+        weakref.finalize(self, linecache.cache.pop, file, None)
+        return self.scope.pop(name)
+
+
+def is_taken(name: str) -> bool:
+    reserved = re.fullmatch(r"[vt]\d+|args|kwargs|now|only_ask|run|straight_line", name)
+    return bool(reserved) or keyword.iskeyword(name) or name in vars(builtins)
