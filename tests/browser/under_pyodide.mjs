@@ -7,6 +7,8 @@ const { loadPyodide } = await import(pathToFileURL(`${cache}/node_modules/pyodid
 const pyodide = await loadPyodide();
 await addGraphviz(pyodide);
 pyodide.mountNodeFS("/project", fileURLToPath(new URL("../..", import.meta.url)));
+// By this name gradcheck knows a library, and does not search all of Hypothesis for tensors.
+pyodide.mountNodeFS("/site-packages", `${cache}/packages`);
 pyodide.FS.chdir("/project");
-pyodide.pyimport("sys").path.extend(path.split(":"));
+pyodide.pyimport("sys").path.extend(pyodide.toPy([...path.split(":"), "/site-packages"]));
 process.exit(pyodide.pyimport("pytest").main(pyodide.toPy(options)));

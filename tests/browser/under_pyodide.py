@@ -13,6 +13,9 @@ import pytest
 CORE = ["tinygrad_edu", "tests/test_checkpoints.py"]
 CORE += [f"tests/{name}" for name in ["cases", "engine", "nn", "ops", "optim", "tensors", "utils"]]
 CORE += ["--ignore=tests/engine/test_user_ops.py"]  # it imports SciPy, which is not there
+CORE += ["--ignore=tinygrad_edu/replaying/native"]  # and this llvmlite
+# A browser has no file locks, and no second process or thread to save at the same time.
+CORE += ["--deselect=tests/test_checkpoints.py::test_a_save_under_way_is_not_harmed_by_another"]
 LIMITS = {
     "emscripten does not support processes": "a browser has no processes",
     "can't start new thread": "Python has no threads in a browser",
@@ -38,7 +41,7 @@ def main(arguments):
     if not tools.exists():
         build.pip_install(tools, f"pytest=={pytest.__version__}")
     build.bundle("graphviz.js", build.CACHE, "--format=esm")
-    path = [build.ROOT, build.HERE / "stand_ins", build.CACHE / "packages", tools]
+    path = [build.ROOT, build.HERE / "stand_ins", tools]
     inside = ":".join(f"/project/{folder.relative_to(build.ROOT).as_posix()}" for folder in path)
     # With the usual stack, Node would overflow before Python could raise a RecursionError.
     node = [
