@@ -10,6 +10,7 @@ tensor([2., 4.])
 # ruff: noqa: I001
 # fmt: off
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
 
 from . import autograd, func, nn, optim, tensors, testing, utils
 from .checking import check_backward, gradcheck
@@ -70,6 +71,9 @@ from .tensors.functions.sorting import (
 )
 from .tensors.dtypes import bool_ as bool
 # fmt: on
+
+if TYPE_CHECKING:  # for editors: in a running program these load on first use
+    from . import distributions, linalg, vision
 
 __version__ = "0.1.0"
 
