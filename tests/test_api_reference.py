@@ -1,13 +1,16 @@
-"""docs/api.md names everything that the packages export, and nothing that they lack."""
+"""docs/api.md names everything that the packages export, and explains what courses use most."""
 
+import functools
 import importlib
 import inspect
 import pkgutil
 import re
+import runpy
 from collections import defaultdict
 
 import pytest
 
+import tinygrad_edu as tg
 from tests.scripts import ROOT
 
 PAGE = (ROOT / "docs/api.md").read_text(encoding="utf-8")
@@ -55,3 +58,77 @@ def test_every_function_of_a_public_file_is_listed(file):
 @pytest.mark.parametrize("path", sorted(LISTED))
 def test_every_listed_name_exists(path):
     assert LISTED[path] - set(dir(pkgutil.resolve_name(path))) == set()
+
+
+# What five or more PyTorch courses use, and the other everyday layers and losses.
+COMMON = {
+    "": "Tensor arange argmax cat clone exp linspace log log_softmax matmul max mean multinomial "
+    "no_grad numel ones ones_like permute pow rand randint randn reshape sigmoid softmax "
+    "squeeze stack sum t tanh tensor topk transpose unsqueeze zeros zeros_like",
+    "Tensor.": "backward item numpy size to type view",
+    "nn.": "AdaptiveAvgPool2d AvgPool2d BCELoss BCEWithLogitsLoss BatchNorm1d BatchNorm2d Conv1d "
+    "Conv2d ConvTranspose2d CrossEntropyLoss Dropout Embedding Flatten GELU GRU HuberLoss "
+    "KLDivLoss L1Loss LSTM LayerNorm LeakyReLU Linear LogSoftmax MSELoss MaxPool2d Module "
+    "ModuleList MultiheadAttention NLLLoss Parameter RNN ReLU Sequential Sigmoid SmoothL1Loss "
+    "Softmax Tanh TransformerEncoderLayer",
+    "nn.Module.": "eval load_state_dict named_parameters parameters state_dict to train zero_grad",
+    "nn.functional.": "avg_pool2d binary_cross_entropy binary_cross_entropy_with_logits conv1d "
+    "conv2d cross_entropy dropout log_softmax max_pool2d mse_loss nll_loss one_hot relu softmax",
+    "optim.": "Optimizer Optimizer.step Optimizer.zero_grad",
+    "utils.data.": "DataLoader Dataset TensorDataset",
+}
+COMMON_NAMES = [place + name for place, names in COMMON.items() for name in names.split()]
+# The data itself, what many entries share, and what is there only for PyTorch's sake.
+OBVIOUS = (
+    "self input other target tensor tensors data dataset modules params shape size bias "
+    "device dtype generator out requires_grad memory_format non_blocking reduce size_average"
+)
+
+
+def documented(name):
+    return functools.reduce(getattr, name.split("."), tg)
+
+
+@pytest.mark.parametrize("name", COMMON_NAMES)
+def test_a_common_entry_has_an_example(name):
+    assert ">>> " in documented(name).__doc__
+
+
+@pytest.mark.parametrize("name", COMMON_NAMES)
+def test_a_common_entry_names_its_arguments(name):
+    entry = documented(name)
+    text = " ".join(re.sub(r">>> .*(\n.+)*", "", inspect.cleandoc(entry.__doc__)).split())
+    # It may leave them to one other entry, which must then explain them itself.
+    if other := re.search(r"The settings are those of `([\w.]+)`", text):
+        place = "" if "." in other[1] else name[: name.rindex(".") + 1]
+        text += documented(place + other[1]).__doc__
+    arguments = {
+        argument.name
+        for argument in inspect.signature(entry).parameters.values()
+        if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
+        and not argument.name.startswith("_")
+    }
+    assert arguments - set(OBVIOUS.split()) - set(re.findall(r"\w+", text)) == set()
+
+
+@pytest.mark.parametrize(
+    ("code", "where", "anchor"),
+    [
+        ("`F.conv2d`", "nn.convolution.Conv2d", "nn.functional.conv2d"),
+        ("`softmax`", "nn.functional.activations.log_softmax", "nn.functional.softmax"),
+        ("`softmax`", "tensors.functions.reductions.log_softmax", "softmax"),
+        ("`train(False)`", "nn.module.Module.eval", "nn.Module.train"),
+        ("`backward()`", "optim.optimizer.Optimizer.zero_grad", "Tensor.backward"),
+        ("`.grad`", "explain", "Tensor.grad"),
+        ("`F.linear`", "nn.linear.Linear", "nn.functional.linear.linear"),
+        ("`dropout`", "nn.recurrent.RNN", None),  # its own argument
+        ("`data`", "vision.datasets.mnist.MNIST", None),
+        ("`x + 1`", "add", None),
+        ("NumPy's `equal`", "eq", None),
+    ],
+)
+def test_a_name_in_a_docstring_links_to_the_nearest_entry(code, where, anchor):
+    pytest.importorskip("griffe", reason="needs the docs extra")
+    theme = runpy.run_path(str(ROOT / "docs/theme/docstrings.py"))
+    text = theme["linked"](code, f"tinygrad_edu.{where}", {"dropout"}, theme["entries"](PAGE))
+    assert text == (f"[{code}][tinygrad_edu.{anchor}]" if anchor else code)

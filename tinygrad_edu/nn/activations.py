@@ -15,14 +15,22 @@ __all__ = [
 
 
 class Sigmoid(Module):
-    """σ(x) = 1 / (1 + e⁻ˣ)"""
+    """σ(x) = 1 / (1 + e⁻ˣ)
+
+    >>> nn.Sigmoid()(tg.tensor([0.0, 2.0]))
+    tensor([0.5000, 0.8808])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return sigmoid(input)
 
 
 class Tanh(Module):
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent, (eˣ − e⁻ˣ) / (eˣ + e⁻ˣ), which lies between −1 and 1.
+
+    >>> nn.Tanh()(tg.tensor([0.0, 2.0]))
+    tensor([0.0000, 0.9640])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return tanh(input)
@@ -30,7 +38,11 @@ class Tanh(Module):
 
 @settings
 class ReLU(Module):
-    """max(x, 0)"""
+    """max(x, 0). `inplace` writes the result over the input.
+
+    >>> nn.ReLU()(tg.tensor([-1.0, 2.0]))
+    tensor([0., 2.])
+    """
 
     inplace: bool = False
 
@@ -40,7 +52,11 @@ class ReLU(Module):
 
 @settings
 class LeakyReLU(Module):
-    """x above 0, and negative_slope · x elsewhere."""
+    """x above 0, and `negative_slope` · x elsewhere. `inplace` writes the result over the input.
+
+    >>> nn.LeakyReLU(0.1)(tg.tensor([-1.0, 2.0]))
+    tensor([-0.1000,  2.0000])
+    """
 
     negative_slope: float = 0.01
     inplace: bool = False
@@ -75,7 +91,11 @@ class SELU(Module):
 
 @settings
 class GELU(Module):
-    """x Φ(x), where Φ is the normal distribution function, or its "tanh" approximation."""
+    """x Φ(x), where Φ is the normal distribution function. `approximate="tanh"` estimates Φ.
+
+    >>> nn.GELU()(tg.tensor([-1.0, 2.0]))
+    tensor([-0.1587,  1.9545])
+    """
 
     approximate: str = "none"
 
@@ -106,7 +126,11 @@ class Softplus(Module):
 
 @settings
 class Softmax(Module):
-    """eˣ / Σ eˣ along a dimension."""
+    """eˣ / Σ eˣ along `dim`. Put none before `CrossEntropyLoss`, which has its own.
+
+    >>> nn.Softmax(dim=1)(tg.tensor([[0.0, 1.0]]))
+    tensor([[0.2689, 0.7311]])
+    """
 
     dim: int | None = None
 
@@ -116,7 +140,11 @@ class Softmax(Module):
 
 @settings
 class LogSoftmax(Module):
-    """x − log Σ eˣ along a dimension."""
+    """x − log Σ eˣ along `dim`: the log-probabilities that `NLLLoss` takes.
+
+    >>> nn.LogSoftmax(dim=1)(tg.tensor([[0.0, 1.0]]))
+    tensor([[-1.3133, -0.3133]])
+    """
 
     dim: int | None = None
 

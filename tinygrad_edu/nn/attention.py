@@ -27,6 +27,10 @@ class MultiheadAttention(Module):
     >>> output, weights = nn.MultiheadAttention(8, num_heads=4, batch_first=True)(x, x, x)
     >>> output.shape, weights.shape
     (torch.Size([2, 5, 8]), torch.Size([2, 5, 5]))
+
+    Each of `num_heads` heads does `F.scaled_dot_product_attention` on its share of `embed_dim`,
+    with `dropout` on its weights. Inputs are (time, batch, `embed_dim`), and `batch_first` swaps
+    the first two. `add_bias_kv`, `add_zero_attn`, `kdim` and `vdim` are not supported.
     """
 
     def __init__(
@@ -70,7 +74,13 @@ class MultiheadAttention(Module):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
-        """The output, and the weights if wanted. A mask of bools is True where one may not look."""
+        """The output for each `query` and, with `need_weights`, its weights over the keys.
+
+        - `attn_mask` is (queries, keys), and `key_padding_mask` is (batch, keys). A mask of bools
+          is True where one may not look, and one of floats is added to the scores.
+        - `is_causal` lets no query look at a later key.
+        - `average_attn_weights=False` gives each head's weights.
+        """
         query, key, value = map(as_tensor, (query, key, value))
         self._tinygrad_check(tuple(query.shape), tuple(key.shape), tuple(value.shape))
         q, k, v = map(self._tinygrad_heads, self._tinygrad_project(query, key, value))

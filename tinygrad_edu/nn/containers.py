@@ -136,7 +136,12 @@ class Sequential(Numbered):
 
 
 class ModuleList(Numbered):
-    """A list of modules."""
+    """A list whose modules count among their owner's, so that `parameters()` finds their weights.
+
+    >>> layers = nn.ModuleList(nn.Linear(2, 2) for _ in range(3))
+    >>> len(list(layers.parameters()))
+    6
+    """
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         if modules is not None:

@@ -100,7 +100,13 @@ def described(layer: Module, always: list[Any], usual: dict[str, Any]) -> str:
 
 
 class Conv1d(Convolution):
-    """`F.conv1d` with learned filters, for input of shape (batch, channels, length)."""
+    """`F.conv1d` with learned filters, for input of shape (batch, channels, length).
+
+    The settings are those of `Conv2d`.
+
+    >>> nn.Conv1d(4, 8, kernel_size=3, padding="same")(tg.ones(5, 4, 20)).shape
+    torch.Size([5, 8, 20])
+    """
 
     _tinygrad_axes = 1
 
@@ -110,13 +116,32 @@ class Conv2d(Convolution):
 
     >>> nn.Conv2d(1, 16, kernel_size=3)(tg.ones(5, 1, 28, 28)).shape
     torch.Size([5, 16, 26, 26])
+
+    - There are `out_channels` filters, of `kernel_size` pixels a side, that read `in_channels`.
+    - `stride` is the distance from one stop of a filter to the next.
+    - `padding` is the number of pixels added on each side. "valid" is 0, and "same" keeps the
+      image's size, at a stride of 1.
+    - `padding_mode` fills them: "zeros", or as `F.pad` does for "reflect", "replicate" and
+      "circular".
+    - `dilation` is the distance between the pixels that a filter reads.
+    - `groups` splits the channels and the filters into so many parts. A filter reads only its part.
+
+    A size is a number, or a pair for height and width. `F.conv2d` gives the size of the result.
     """
 
     _tinygrad_axes = 2
 
 
 class ConvTranspose2d(Convolution):
-    """`F.conv_transpose2d` with learned filters. A stride enlarges the image."""
+    """`F.conv_transpose2d` with learned filters. A stride enlarges the image.
+
+    The settings are those of `Conv2d`, and lead back from its output's size to its input's. So
+    `padding` trims the result, and `output_padding` adds to one side what a stride rounded away.
+    The only `padding_mode` is "zeros".
+
+    >>> nn.ConvTranspose2d(8, 1, kernel_size=4, stride=2, padding=1)(tg.ones(5, 8, 7, 7)).shape
+    torch.Size([5, 1, 14, 14])
+    """
 
     _tinygrad_axes, transposed = 2, True
 

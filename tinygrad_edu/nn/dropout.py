@@ -8,7 +8,14 @@ from .settings import settings
 
 @settings
 class Dropout(Module):
-    """Zero each element with probability p, and divide the rest by 1 − p to keep the mean."""
+    """Zero each element with probability p, and divide the rest by 1 − p to keep the mean.
+
+    After `eval()` it does nothing. `inplace` writes the result over the input.
+
+    >>> _ = tg.manual_seed(0)
+    >>> nn.Dropout(p=0.5)(tg.ones(6))
+    tensor([0., 0., 2., 0., 0., 0.])
+    """
 
     p: float = 0.5
     inplace: bool = False

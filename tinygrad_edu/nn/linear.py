@@ -15,6 +15,8 @@ from .parameter import Parameter
 class Linear(Module):
     """y = x Wᵀ + b, where W has one row for each output.
 
+    It turns the last dimension from `in_features` into `out_features`. `bias=False` leaves out b.
+
     >>> nn.Linear(2, 3)(tg.ones(4, 2)).shape
     torch.Size([4, 3])
     """
@@ -48,7 +50,14 @@ class Linear(Module):
 
 
 class Embedding(Module):
-    """A table with a learned vector for each index. Row `padding_idx` starts at 0 and stays."""
+    """A table of `num_embeddings` learned vectors of size `embedding_dim`, one for each index.
+
+    >>> nn.Embedding(10, 4)(tg.tensor([[1, 9, 1]])).shape
+    torch.Size([1, 3, 4])
+
+    Row `padding_idx` starts at 0 and gets no gradient. `max_norm` with its `norm_type`,
+    `scale_grad_by_freq` and `sparse` are not supported.
+    """
 
     def __init__(
         self,

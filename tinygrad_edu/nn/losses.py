@@ -29,7 +29,13 @@ class Loss(Module):
 
 @settings
 class MSELoss(Loss):
-    """The squared error, (y − t)²."""
+    """The squared errors, (y − t)².
+
+    `reduction` gives their "mean", their "sum" or, with "none", each of them.
+
+    >>> nn.MSELoss()(tg.tensor([1.0, 2.0]), tg.tensor([1.0, 5.0]))
+    tensor(4.5000)
+    """
 
     size_average: Legacy = None
     reduce: Legacy = None
@@ -41,7 +47,13 @@ class MSELoss(Loss):
 
 @settings
 class L1Loss(Loss):
-    """The absolute error, |y − t|."""
+    """The absolute errors, |y − t|.
+
+    `reduction` gives their "mean", their "sum" or, with "none", each of them.
+
+    >>> nn.L1Loss()(tg.tensor([1.0, 2.0]), tg.tensor([1.0, 5.0]))
+    tensor(1.5000)
+    """
 
     size_average: Legacy = None
     reduce: Legacy = None
@@ -53,7 +65,13 @@ class L1Loss(Loss):
 
 @settings
 class SmoothL1Loss(Loss):
-    """The absolute error, with its corner rounded off within a distance of β."""
+    """(y − t)² / 2β up to a distance β, which is `beta`, and |y − t| − β / 2 from there on.
+
+    `reduction` is as in `MSELoss`.
+
+    >>> nn.SmoothL1Loss(reduction="none")(tg.tensor([0.5, 3.0]), tg.zeros(2))
+    tensor([0.1250, 2.5000])
+    """
 
     size_average: Legacy = None
     reduce: Legacy = None
@@ -66,7 +84,13 @@ class SmoothL1Loss(Loss):
 
 @settings
 class HuberLoss(Loss):
-    """(y − t)² / 2 up to a distance of δ, and a straight line from there on."""
+    """(y − t)² / 2 up to a distance of `delta`, and a straight line from there on.
+
+    `reduction` is as in `MSELoss`.
+
+    >>> nn.HuberLoss(reduction="none", delta=2.0)(tg.tensor([1.0, 3.0]), tg.zeros(2))
+    tensor([0.5000, 4.0000])
+    """
 
     reduction: str = "mean"
     delta: float = 1.0
@@ -77,7 +101,14 @@ class HuberLoss(Loss):
 
 @settings
 class BCELoss(Loss):
-    """The binary cross-entropy of probabilities."""
+    """−[t log y + (1 − t) log(1 − y)] for probabilities y. For scores, use `BCEWithLogitsLoss`.
+
+    `weight` multiplies the losses. `reduction` gives their "mean", their "sum" or, with "none",
+    each of them.
+
+    >>> nn.BCELoss()(tg.tensor([0.5]), tg.tensor([1.0]))
+    tensor(0.6931)
+    """
 
     weight: Tensor | None = None
     size_average: Legacy = None
@@ -90,7 +121,14 @@ class BCELoss(Loss):
 
 @settings
 class BCEWithLogitsLoss(Loss):
-    """The binary cross-entropy of scores, to which it applies the sigmoid itself."""
+    """`BCELoss` of scores, to which it applies the sigmoid itself. It is accurate for any score.
+
+    `weight` multiplies the losses. `reduction` gives their "mean", their "sum" or, with "none",
+    each of them. `pos_weight` multiplies only the term of the positive class, t log σ(y).
+
+    >>> nn.BCEWithLogitsLoss()(tg.tensor([0.0]), tg.tensor([1.0]))
+    tensor(0.6931)
+    """
 
     weight: Tensor | None = None
     size_average: Legacy = None
@@ -106,7 +144,13 @@ class BCEWithLogitsLoss(Loss):
 
 @settings
 class NLLLoss(Loss):
-    """Minus the log-probability of each label."""
+    """Minus the log-probability of each label, from the output of `LogSoftmax`.
+
+    The settings are those of `CrossEntropyLoss`.
+
+    >>> nn.NLLLoss()(tg.tensor([[-0.5, -1.0]]), tg.tensor([1]))
+    tensor(1.)
+    """
 
     weight: Tensor | None = None
     size_average: Legacy = None
@@ -120,7 +164,19 @@ class NLLLoss(Loss):
 
 @settings
 class CrossEntropyLoss(Loss):
-    """The cross-entropy of scores, to which it applies the softmax itself."""
+    """−log softmax(y)[t] for scores y and a class number t. It applies the softmax itself.
+
+    >>> nn.CrossEntropyLoss()(tg.tensor([[0.0, 0.0], [0.0, 9.0]]), tg.tensor([0, 1]))
+    tensor(0.3466)
+
+    - The scores are (batch, classes, ...). The target is class numbers, as (batch, ...), or
+      probabilities in the scores' shape.
+    - `weight` has a factor for each class. For class numbers, the mean divides by their weights'
+      sum.
+    - Labels equal to `ignore_index` do not count.
+    - `label_smoothing` is the share of each target that is spread evenly over all classes.
+    - `reduction` gives the losses' "mean", their "sum" or, with "none", each of them.
+    """
 
     weight: Tensor | None = None
     size_average: Legacy = None
@@ -142,7 +198,14 @@ class CrossEntropyLoss(Loss):
 
 @settings
 class KLDivLoss(Loss):
-    """The Kullback-Leibler divergence, from log-probabilities and target probabilities."""
+    """t (log t − y), for log-probabilities y and probabilities t, or their logs with `log_target`.
+
+    A `reduction` of "batchmean" gives the Kullback-Leibler divergence of each row, averaged over
+    the rows. "mean" averages over all elements.
+
+    >>> nn.KLDivLoss(reduction="batchmean")(tg.tensor([[0.5, 0.5]]).log(), tg.tensor([[1.0, 0.0]]))
+    tensor(0.6931)
+    """
 
     size_average: Legacy = None
     reduce: Legacy = None

@@ -171,7 +171,14 @@ class Module(Hookable):
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """The parameters with their dotted names. One that is shared is listed once."""
+        """The `parameters()` with their dotted names, which start with `prefix`.
+
+        One that is shared is listed once, unless `remove_duplicate` is False. `recurse=False`
+        leaves out the children's.
+
+        >>> [name for name, _ in nn.Sequential(nn.Linear(2, 3)).named_parameters()]
+        ['0.weight', '0.bias']
+        """
         if recurse:
             for _, owner in self.named_modules():
                 warn_of_hidden_layers(self, owner, Module)
@@ -188,7 +195,11 @@ class Module(Hookable):
         return named_members(self, Module, recurse=False)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        """Everything that an optimizer should train."""
+        """Everything that an optimizer should train. `recurse=False` leaves out the children's.
+
+        >>> [parameter.shape for parameter in nn.Linear(2, 3).parameters()]
+        [torch.Size([3, 2]), torch.Size([3])]
+        """
         for _, parameter in self.named_parameters(recurse=recurse):
             yield parameter
 
@@ -213,7 +224,11 @@ class Module(Hookable):
         return self
 
     def train(self, mode: bool = True) -> Self:
-        """Set `training` here and below. Dropout and batch normalisation read it."""
+        """Set `training` to `mode`, here and below. `Dropout` and `BatchNorm1d` read it.
+
+        >>> nn.Dropout().eval().train().training
+        True
+        """
         if not isinstance(mode, bool):
             raise ValueError(f"train() only sets a mode, True or False, but got {mode!r}.")
         self.training = mode
@@ -222,7 +237,11 @@ class Module(Hookable):
         return self
 
     def eval(self) -> Self:
-        """The same as `train(False)`. It does not stop recording; `no_grad` does."""
+        """The same as `train(False)`. It does not stop recording; `no_grad` does.
+
+        >>> nn.Dropout().eval()(tg.ones(3))
+        tensor([1., 1., 1.])
+        """
         return self.train(False)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
@@ -232,7 +251,14 @@ class Module(Hookable):
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Clear the parameters' gradients."""
+        """Clear the parameters' gradients: to None or, with `set_to_none=False`, to zeros.
+
+        >>> layer = nn.Linear(1, 1)
+        >>> layer(tg.ones(1)).backward()
+        >>> layer.zero_grad(set_to_none=False)
+        >>> layer.bias.grad
+        tensor([0.])
+        """
         parameters: Any = []
         modules, seen = [self], {id(self)}  # a plain loop, since this runs at every step
         for module in modules:
@@ -264,7 +290,11 @@ class Module(Hookable):
     def to(
         self, *args: Any, device: Any = None, dtype: Any = None, non_blocking: bool = False
     ) -> Self:
-        """Convert the floating point parameters and buffers, in place. The only device is "cpu"."""
+        """Convert the floating point parameters and buffers, in place. The only device is "cpu".
+
+        >>> nn.Linear(2, 3).to(tg.float64).weight.dtype
+        torch.float64
+        """
         dtype = requested_dtype(args, device, dtype)
         if dtype is not None and not dtype_of(dtype).is_floating_point:
             raise TypeError(f"A module can only be converted to a floating dtype, not {dtype}.")
@@ -296,7 +326,12 @@ class Module(Hookable):
     ) -> OrderedDict[str, Any]:
         """The parameters and persistent buffers by name. They share the module's memory.
 
-        A module that has more to save writes `get_extra_state()` and `set_extra_state(state)`.
+        >>> list(nn.Linear(2, 3).state_dict())
+        ['weight', 'bias']
+
+        Write it to a file with `save`. The entries go into `destination`, if given, with `prefix`
+        before their names, and are detached unless `keep_vars` is set. A module that has more to
+        save writes `get_extra_state()` and `set_extra_state(state)`.
         """
         if destination is None:
             destination = OrderedDict()
@@ -312,9 +347,13 @@ class Module(Hookable):
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> state.IncompatibleKeys:
-        """Copy saved values in. If any of them does not fit, the module is left as it was.
+        """Copy a `state_dict()` in. If any value does not fit, the module is left as it was.
 
-        With `assign`, the saved tensors themselves become the parameters and buffers.
+        >>> nn.Linear(2, 3).load_state_dict(nn.Linear(2, 3).state_dict())
+        <All keys matched successfully>
+
+        With `strict=False`, missing and unexpected names are returned, and are no error. With
+        `assign`, the saved tensors themselves become the parameters and buffers.
         """
         return state.load(self, state_dict, strict, assign)
 

@@ -31,7 +31,14 @@ class Normalization(Module):
 
 
 class LayerNorm(Normalization):
-    """`F.layer_norm` with a learned weight and bias. Each example is normalised on its own."""
+    """`F.layer_norm` with a learned weight and bias. Each example is normalised on its own.
+
+    The mean and variance are over the last dimensions, whose sizes are `normalized_shape`. `eps` is
+    added to the variance. `elementwise_affine=False` leaves out the weight and bias.
+
+    >>> nn.LayerNorm(2, elementwise_affine=False)(tg.tensor([[10.0, 30.0]]))
+    tensor([[-1.,  1.]])
+    """
 
     def __init__(
         self,
@@ -127,12 +134,29 @@ class BatchNorm(Normalization):
 
 
 class BatchNorm1d(BatchNorm):
-    """Normalises each feature over the batch while training, and by running averages after."""
+    """(x − mean) / √(variance + eps) · weight + bias, for each of `num_features` over the batch.
+
+    >>> nn.BatchNorm1d(1, affine=False)(tg.tensor([[10.0], [30.0]]))
+    tensor([[-1.],
+            [ 1.]])
+
+    - The input is (batch, features) or (batch, features, length).
+    - Training moves running averages of the mean and variance a share `momentum` towards the
+      batch's. None weighs all batches equally.
+    - After `eval()` those averages are used, unless `track_running_stats` is False.
+    - `affine=False` leaves out the learned weight and bias.
+    """
 
     _tinygrad_shapes: ClassVar = {2: "(batch, channels)", 3: "(batch, channels, length)"}
 
 
 class BatchNorm2d(BatchNorm):
-    """`BatchNorm1d` for images: each channel is normalised over the batch and all its pixels."""
+    """Batch normalisation for images: each channel, over the batch and all its pixels.
+
+    The settings are those of `BatchNorm1d`, with `num_features` the number of channels.
+
+    >>> nn.BatchNorm2d(16)(tg.randn(5, 16, 8, 8)).shape
+    torch.Size([5, 16, 8, 8])
+    """
 
     _tinygrad_shapes: ClassVar = {4: "(batch, channels, height, width)"}

@@ -7,7 +7,12 @@ from ..tensors.base import alias, as_tensor
 
 
 class Parameter(Tensor):
-    """A leaf that a module lists in `parameters()` once it is assigned to an attribute."""
+    """A leaf that a module lists in `parameters()` once it is assigned to an attribute.
+
+    >>> nn.Parameter(tg.zeros(2))
+    Parameter containing:
+    tensor([0., 0.], requires_grad=True)
+    """
 
     def __new__(cls, data: Any = (), requires_grad: bool = True) -> Self:
         data = as_tensor(data)

@@ -57,6 +57,14 @@ class MaxPool2d(MaxPool):
 
     >>> nn.MaxPool2d(2)(tg.ones(5, 16, 26, 26)).shape
     torch.Size([5, 16, 13, 13])
+
+    - `kernel_size` is the window's side. Like the next three, it may be a pair for height and
+      width.
+    - `stride` is the distance between windows: by default their size, so that they do not overlap.
+    - `padding` is the number of pixels of −∞ added on each side.
+    - `dilation` is the distance between the pixels of a window.
+    - `ceil_mode` keeps a last window that is cut short.
+    - `return_indices` adds each maximum's position in its flattened channel.
     """
 
     def forward(self, input: Tensor) -> Any:
@@ -84,7 +92,14 @@ class AvgPool1d(Pool):
 
 @settings
 class AvgPool2d(Pool):
-    """The mean of each window of an image."""
+    """The mean of each window of an image.
+
+    The settings are those of `MaxPool2d`, but the padding is zeros, which count in the mean unless
+    `count_include_pad` is False. `divisor_override` replaces the count.
+
+    >>> nn.AvgPool2d(2)(tg.tensor([[[1.0, 2.0], [4.0, 5.0]]]))
+    tensor([[[3.]]])
+    """
 
     kernel_size: Sizes
     stride: Sizes | None = None
@@ -100,7 +115,11 @@ class AvgPool2d(Pool):
 
 @settings
 class AdaptiveAvgPool2d(Module):
-    """Average pooling to a given size, whatever the size of the image."""
+    """Average pooling to `output_size`, a number or a pair, whatever the size of the image.
+
+    >>> nn.AdaptiveAvgPool2d(1)(tg.ones(5, 16, 9, 7)).shape
+    torch.Size([5, 16, 1, 1])
+    """
 
     output_size: int | Sequence[int | None] | None
 

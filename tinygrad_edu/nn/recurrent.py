@@ -217,9 +217,20 @@ def backwards(x: Tensor, sizes: Tensor | None) -> Tensor:
 class RNN(RNNBase):
     """h′ = tanh(W_ih x + b_ih + W_hh h + b_hh), or the same with ReLU, along a sequence.
 
-    `output, h = rnn(x)` takes x of shape (time, batch, input_size). It gives the top layer's h at
-    every step, as (time, batch, hidden_size), and each layer's last, as (layers, batch,
-    hidden_size). `batch_first` swaps time and batch in x and the output.
+    >>> output, h = nn.RNN(3, 8, num_layers=2)(tg.ones(5, 4, 3))
+    >>> output.shape, h.shape
+    (torch.Size([5, 4, 8]), torch.Size([2, 4, 8]))
+
+    The input is (time, batch, `input_size`). The output is the top layer's h at every step, as
+    (time, batch, `hidden_size`). With it comes each layer's last h, as (layers, batch,
+    `hidden_size`). A second argument of that shape is the first h, in place of zeros.
+
+    - `num_layers` stacks layers, with `dropout` between them while training.
+    - `nonlinearity` is "tanh" or "relu".
+    - `batch_first` swaps time and batch in the input and the output, but not in h.
+    - `bidirectional` also reads the sequence backwards. That doubles the output's last dimension,
+      and the first of h.
+    - `proj_size` is not supported.
     """
 
     def __init__(
@@ -239,7 +250,10 @@ class RNN(RNNBase):
 class LSTM(RNNBase):
     """A recurrent layer with a memory c, which gates write to, forget and read from.
 
-    It is called as `RNN` is, but its state is the pair (h, c).
+        c′ = f c + i g      h′ = o tanh(c′)
+
+    The gates i, f and o are sigmoids, and g is a tanh, each of its own linear function of x and h.
+    The settings are those of `RNN`, and so are the shapes, but the state is the pair (h, c).
 
     >>> output, (h, c) = nn.LSTM(3, 8, batch_first=True)(tg.ones(2, 5, 3))
     >>> output.shape, h.shape
@@ -252,7 +266,14 @@ class LSTM(RNNBase):
 class GRU(RNNBase):
     """A recurrent layer in which a gate decides how much of h to replace at each step.
 
-    It is called as `RNN` is, and gives `output, h`.
+        h′ = z h + (1 − z) tanh(W_in x + b_in + r (W_hn h + b_hn))
+
+    The gates z and r are sigmoids of linear functions of x and h. The settings are those of `RNN`,
+    and so are the shapes.
+
+    >>> output, h = nn.GRU(3, 8, batch_first=True, bidirectional=True)(tg.ones(4, 5, 3))
+    >>> output.shape, h.shape
+    (torch.Size([4, 5, 16]), torch.Size([2, 4, 8]))
     """
 
     mode = "GRU"

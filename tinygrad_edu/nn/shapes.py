@@ -21,7 +21,11 @@ class Identity(Module):
 
 @settings
 class Flatten(Module):
-    """Merge a range of dimensions into one; by default, all but the batch."""
+    """Merge the dimensions from `start_dim` to `end_dim` into one; by default, all but the batch.
+
+    >>> nn.Flatten()(tg.ones(5, 1, 28, 28)).shape
+    torch.Size([5, 784])
+    """
 
     start_dim: int = 1
     end_dim: int = -1

@@ -91,7 +91,19 @@ def attending(
 
 
 class TransformerEncoderLayer(TransformerLayer):
-    """Self-attention, then a two-layer network at each position. Each is added to its input."""
+    """Self-attention, then a two-layer network at each position. Each is added to its input.
+
+    >>> nn.TransformerEncoderLayer(8, nhead=2, batch_first=True)(tg.ones(4, 5, 8)).shape
+    torch.Size([4, 5, 8])
+
+    - `d_model` is the size of each position's vector, which the `nhead` heads of a
+      `MultiheadAttention` share out.
+    - `dim_feedforward` is the network's hidden size. Its `activation` is "relu", "gelu" or a
+      function.
+    - `dropout` acts on the attention's weights, the hidden units and both parts' results.
+    - A `LayerNorm` with `layer_norm_eps` follows each sum or, with `norm_first`, starts each part.
+    - The input is (time, batch, `d_model`), and `batch_first` swaps the first two.
+    """
 
     _tinygrad_attentions = ("self_attn",)
 

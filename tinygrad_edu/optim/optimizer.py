@@ -18,6 +18,9 @@ Parameters = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
 class Optimizer:
     """The base class. A subclass passes on its settings as `defaults`, and writes `step`.
 
+    `params` holds tensors, or a dict for each group of them, such as `{"params":
+    model.parameters(), "lr": 0.1}`, whose settings replace the defaults.
+
     >>> class SignDescent(tg.optim.Optimizer):
     ...     def __init__(self, params, lr):
     ...         super().__init__(params, {"lr": lr})
@@ -83,7 +86,16 @@ class Optimizer:
         return [parameter for group in self.param_groups for parameter in group["params"]]
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Clear the gradients, since `backward()` adds to whatever is there."""
+        """Clear the gradients, since `backward()` adds to whatever is there.
+
+        They become None or, with `set_to_none=False`, zeros.
+
+        >>> w = tg.ones(1, requires_grad=True)
+        >>> (3 * w).backward()
+        >>> tg.optim.SGD([w]).zero_grad()
+        >>> print(w.grad)
+        None
+        """
         for group in self.param_groups:
             for parameter in group["params"]:
                 if set_to_none:
@@ -92,7 +104,16 @@ class Optimizer:
                     parameter._grad.detach_().zero_()
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Move each parameter that has a gradient."""
+        """Move each parameter that has a gradient.
+
+        A `closure` is called first, to compute the loss and its gradients. Its result is returned.
+
+        >>> w = tg.ones(1, requires_grad=True)
+        >>> (3 * w).backward()
+        >>> tg.optim.SGD([w], lr=0.1).step()
+        >>> w
+        tensor([0.7000], requires_grad=True)
+        """
         raise NotImplementedError(f"{type(self).__name__} must define step().")
 
     def state_dict(self) -> dict[str, Any]:

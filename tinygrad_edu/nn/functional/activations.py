@@ -20,7 +20,11 @@ def activate(op: Plain, inplace: bool, x: Tensor, *numbers: float) -> Tensor:
 
 @public
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    """max(x, 0)"""
+    """max(x, 0). `inplace` writes the result over the input.
+
+    >>> F.relu(tg.tensor([-1.0, 2.0]))
+    tensor([0., 2.])
+    """
     return input.relu_() if inplace else ops.relu(input)
 
 
@@ -77,7 +81,13 @@ def given_or_guessed(dim: int | None, input: Tensor) -> int:
 def softmax(
     input: Tensor, dim: int | None = None, dtype: Any = None, *, _stacklevel: int = 3
 ) -> Tensor:
-    """eˣ / Σ eˣ along a dimension: scores turned into probabilities."""
+    """eˣ / Σ eˣ: scores turned into probabilities, which add up to 1 along `dim`.
+
+    Without `dim` it is 0 for input of 0, 1 or 3 dimensions, and otherwise 1.
+
+    >>> F.softmax(tg.tensor([[0.0, 1.0]]), dim=1)
+    tensor([[0.2689, 0.7311]])
+    """
     return reductions.along(ops.softmax, input, given_or_guessed(dim, input), dtype)
 
 
@@ -85,5 +95,9 @@ def softmax(
 def log_softmax(
     input: Tensor, dim: int | None = None, dtype: Any = None, *, _stacklevel: int = 3
 ) -> Tensor:
-    """The logarithm of `softmax`, accurate also where that rounds to 0."""
+    """The logarithm of `softmax` along `dim`, accurate also where that rounds to 0.
+
+    >>> F.log_softmax(tg.tensor([[0.0, 200.0]]), dim=1)
+    tensor([[-200.,    0.]])
+    """
     return reductions.along(ops.log_softmax, input, given_or_guessed(dim, input), dtype)

@@ -37,8 +37,12 @@ def cross_entropy(
     >>> F.cross_entropy(probabilities.log(), tg.tensor([0, 1, 1]), reduction="sum")
     tensor(0.6852)
 
-    Labels equal to `ignore_index` do not count. `label_smoothing` is the share of each target that
-    is spread evenly over all classes.
+    - The scores are (batch, classes, ...), and class numbers are (batch, ...).
+    - `weight` has a factor for each class. For class numbers, the mean divides by their weights'
+      sum.
+    - Labels equal to `ignore_index` do not count.
+    - `label_smoothing` is the share of each target that is spread evenly over all classes.
+    - `reduction` gives the losses' "mean", their "sum" or, with "none", each of them.
     """
     reduction = reduction_from(size_average, reduce, reduction)
     z, classes = scores(input, "cross_entropy", "Pass the scores from before the softmax.")
@@ -81,7 +85,13 @@ def nll_loss(
     reduce: Legacy = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """Minus the input at each label. After `log_softmax`, this is `cross_entropy`."""
+    """Minus the input at each label. After `log_softmax`, this is `cross_entropy`.
+
+    The settings are those of `cross_entropy`.
+
+    >>> F.nll_loss(tg.tensor([[-0.5, -1.0]]), tg.tensor([1]))
+    tensor(1.)
+    """
     reduction = reduction_from(size_average, reduce, reduction)
     log_p, classes = scores(input, "nll_loss", "Use log_softmax in its place.")
     labels = target if isinstance(target, Tensor) else as_tensor(target)

@@ -125,6 +125,8 @@ def conv1d(
 ) -> Tensor:
     """out[n, o, i] = bias[o] + Σ weight[o, c, k] · input[n, c, i · stride + k · dilation]
 
+    The weight is (outputs, inputs / groups, width). The settings are those of `conv2d`.
+
     >>> F.conv1d(tg.tensor([[[1.0, 2.0, 4.0]]]), tg.tensor([[[-1.0, 1.0]]]))
     tensor([[[1., 2.]]])
     """
@@ -140,7 +142,24 @@ def conv2d(
     dilation: Sizes = 1,
     groups: int = 1,
 ) -> Tensor:
-    """`conv1d` along the height and the width. The weight is (outputs, inputs / groups, h, w)."""
+    """Slide each filter over the images, and at each stop add up its products with the pixels.
+
+    The input is (batch, channels, height, width), and `weight` is (filters, channels / groups,
+    height, width). Each filter gives one output channel, to which its `bias` is added.
+
+    - `stride` is the distance from one stop to the next.
+    - `padding` is the number of zeros added on each side. "valid" is 0, and "same" keeps the
+      image's size, at a stride of 1.
+    - `dilation` is the distance between the pixels that a filter reads.
+    - `groups` splits the channels and the filters into so many parts. A filter reads only its part.
+
+    The first three are a number, or a pair for height and width. With a filter of size k, a side of
+    n pixels becomes ⌊(n + 2 · padding − dilation · (k − 1) − 1) / stride⌋ + 1.
+
+    >>> F.conv2d(tg.ones(1, 1, 2, 3), tg.ones(1, 1, 3, 3), padding=1)
+    tensor([[[[4., 6., 4.],
+              [4., 6., 4.]]]])
+    """
     return convolve(2, (input, weight, bias), stride, padding, dilation, groups)
 
 

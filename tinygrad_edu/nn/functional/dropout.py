@@ -30,7 +30,14 @@ def drop(input: Tensor, p: float, inplace: bool, shape: Shape | None) -> Tensor:
 
 @public
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Zero each element with probability p, and divide the rest by 1 − p to keep the mean."""
+    """Zero each element with probability p, and divide the rest by 1 − p to keep the mean.
+
+    It cannot see a module's `eval()`, so pass `training=self.training`, or use `nn.Dropout`.
+    `inplace` writes the result over the input.
+
+    >>> F.dropout(tg.ones(3), p=0.5, training=False)
+    tensor([1., 1., 1.])
+    """
     check_probability(p)
     return drop(input, p, inplace, None) if training and p else input
 

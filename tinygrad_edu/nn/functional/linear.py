@@ -94,6 +94,8 @@ def padding_row(padding_idx: int, count: int) -> int:
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """For each class number, a row of zeros with a 1 at that place.
 
+    A row has `num_classes` places: by default, one more than the largest number.
+
     >>> F.one_hot(tg.tensor([2, 0]))
     tensor([[0, 0, 1],
             [1, 0, 0]])

@@ -92,7 +92,10 @@ def mse_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """The squared error, (y − t)².
+    """The squared errors, (y − t)².
+
+    `reduction` gives their "mean", their "sum" or, with "none", each of them. `weight` is not
+    supported.
 
     >>> F.mse_loss(tg.tensor([1.0, 2.0]), tg.tensor([1.0, 5.0]))
     tensor(4.5000)
@@ -164,6 +167,9 @@ def binary_cross_entropy(
 ) -> Tensor:
     """−[t log p + (1 − t) log(1 − p)] for probabilities p. Each log is at least −100.
 
+    `weight` multiplies the losses. `reduction` gives their "mean", their "sum" or, with "none",
+    each of them.
+
     >>> F.binary_cross_entropy(tg.tensor([0.3, 0.7, 0.6, 0.2]), tg.tensor([0, 1, 1, 0]))
     tensor(0.3618)
     """
@@ -187,7 +193,14 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """`binary_cross_entropy` of σ(z), accurate for any z. `pos_weight` scales the t log p term."""
+    """`binary_cross_entropy` of σ(z), accurate for any z. `pos_weight` scales the t log p term.
+
+    `weight` multiplies the losses. `reduction` gives their "mean", their "sum" or, with "none",
+    each of them.
+
+    >>> F.binary_cross_entropy_with_logits(tg.tensor([-200.0]), tg.tensor([1.0]))
+    tensor(200.)
+    """
     reduction = reduction_from(size_average, reduce, reduction)
     z, t = matched(input, target)
     if made_by(ops.sigmoid, z):

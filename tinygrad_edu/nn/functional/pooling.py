@@ -73,7 +73,13 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """`max_pool1d` along the height and the width."""
+    """The largest element of each window of an image.
+
+    The settings are those of `nn.MaxPool2d`.
+
+    >>> F.max_pool2d(tg.tensor([[[1.0, 2.0, 0.0, 7.0], [4.0, 3.0, 5.0, 6.0]]]), 2)
+    tensor([[[4., 7.]]])
+    """
     return largest(2, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
 
 
@@ -120,7 +126,14 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """`avg_pool1d` along the height and the width."""
+    """The mean of each window of an image.
+
+    The settings are those of `nn.MaxPool2d`, but the padding is zeros, which count in the mean
+    unless `count_include_pad` is False. `divisor_override` replaces the count.
+
+    >>> F.avg_pool2d(tg.tensor([[[1.0, 2.0], [4.0, 5.0]]]), 2)
+    tensor([[[3.]]])
+    """
     settings = kernel_size, stride, padding, 1, ceil_mode
     return average(2, input, count_include_pad, divisor_override, *settings)
 

@@ -30,12 +30,20 @@ def size(self: Tensor, dim: None = None) -> dtypes.Size: ...
 @overload
 def size(self: Tensor, dim: int) -> int: ...
 def size(self: Tensor, dim: int | None = None) -> Any:
-    """The shape, or the size of one dimension."""
+    """The shape, or the size of the dimension `dim`.
+
+    >>> tg.zeros(2, 3).size(), tg.zeros(2, 3).size(-1)
+    (torch.Size([2, 3]), 3)
+    """
     return self.shape if dim is None else self._array.shape[axis_of(dim, self._array.ndim)]
 
 
 def numel(input: Tensor) -> int:
-    """The number of elements."""
+    """The number of elements.
+
+    >>> tg.ones(2, 3).numel()
+    6
+    """
     return input._array.size
 
 
@@ -45,7 +53,11 @@ def is_tensor(obj: object) -> bool:
 
 
 def item(self: Tensor) -> float:
-    """The only element, as a Python number."""
+    """The only element, as a Python number.
+
+    >>> tg.tensor([2.5]).item()
+    2.5
+    """
     if self._array.size != 1:
         raise InputError(
             f"A tensor of shape {self._array.shape} is not one number or truth value. Pick an "
@@ -88,14 +100,24 @@ def to(
     copy: bool = False,
     memory_format: Any = None,
 ) -> Tensor:
-    """In another dtype, or that of another tensor. The only device is "cpu"."""
+    """In another dtype, or that of another tensor. The only device is "cpu".
+
+    If nothing changes, the result is the tensor itself, unless `copy` is set.
+
+    >>> tg.tensor([1.9, -1.9]).to(tg.long)
+    tensor([ 1, -1])
+    """
     result = converted(self, requested_dtype(args, device, dtype))
     check_defaults({"memory_format": memory_format})
     return result.clone() if copy and result is self else result
 
 
 def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
-    """In another dtype; with no argument, the name of its own, such as "torch.FloatTensor"."""
+    """In another dtype; with no argument, the name of its own, such as "torch.FloatTensor".
+
+    >>> tg.ones(2).type(tg.long).type()
+    'torch.LongTensor'
+    """
     names = {f"torch.{each.title}Tensor": each for each in dtypes.dtype.known.values()}
     if dtype is None:
         return f"torch.{self.dtype.title}Tensor"
@@ -105,7 +127,13 @@ def type_(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
 
 
 def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
-    """An array that shares this tensor's memory."""
+    """An array that shares this tensor's memory.
+
+    A tensor that requires grad needs `detach()` first, or `force`.
+
+    >>> tg.ones(2, requires_grad=True).detach().numpy()
+    array([1., 1.], dtype=float32)
+    """
     if self.requires_grad and mode.recording and not force:
         raise InputError(
             "Can't call numpy() on Tensor that requires grad, because the array would be cut off "

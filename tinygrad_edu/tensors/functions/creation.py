@@ -92,22 +92,39 @@ def full(size: Any, fill_value: Any, **options: Unpack[Options]) -> Tensor:
 
 
 def zeros(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
-    """A tensor of zeros. `empty` is the same, so that no result depends on stale memory."""
+    """A tensor of zeros. `empty` is the same, so that no result depends on stale memory.
+
+    >>> tg.zeros(2, 3)
+    tensor([[0., 0., 0.],
+            [0., 0., 0.]])
+    """
     return finish(np.zeros(shape_from(sizes, size), dtype_for(options)), options)
 
 
 def ones(*sizes: Any, size: Any = None, **options: Unpack[Options]) -> Tensor:
-    """A tensor of ones."""
+    """A tensor of ones.
+
+    >>> tg.ones(2, requires_grad=True)
+    tensor([1., 1.], requires_grad=True)
+    """
     return finish(np.ones(shape_from(sizes, size), dtype_for(options)), options)
 
 
 def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
-    """Zeros, in the shape and dtype of `input`."""
+    """Zeros, in the shape and dtype of `input`.
+
+    >>> tg.zeros_like(tg.tensor([4, 5]))
+    tensor([0, 0])
+    """
     return full_like(input, 0, **options)
 
 
 def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
-    """Ones, in the shape and dtype of `input`."""
+    """Ones, in the shape and dtype of `input`.
+
+    >>> tg.ones_like(tg.tensor([4.0, 5.0]))
+    tensor([1., 1.])
+    """
     return full_like(input, 1, **options)
 
 
@@ -124,7 +141,11 @@ def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
-    """From `start` up to, but not including, `end`. One argument is the end."""
+    """From `start` up to, but not including, `end`, by `step`. One argument is the end.
+
+    >>> tg.arange(3), tg.arange(0, 1, step=0.25)
+    (tensor([0, 1, 2]), tensor([0.0000, 0.2500, 0.5000, 0.7500]))
+    """
     given = (0, start, step) if end is None else (start, end, step)
     start, end, step = map(number, given, ("start", "end", "step"))
     if step == 0 or (end - start) * step < 0:
@@ -138,7 +159,11 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Opt
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
-    """So many evenly spaced values, from `start` to `end` inclusive."""
+    """`steps` evenly spaced values, from `start` to `end` inclusive.
+
+    >>> tg.linspace(0, 1, steps=3)
+    tensor([0.0000, 0.5000, 1.0000])
+    """
     start, end, dtype = number(start, "start"), number(end, "end"), dtype_for(options)
     if dtype != np.float32 or steps < 2:
         kind = float if dtype.kind == "f" else int

@@ -36,7 +36,11 @@ product = arithmetic(multiplied)
 
 @public
 def matmul(input: Tensor, other: Operand) -> Tensor:
-    """The matrix product, which `@` also gives. Leading dimensions are batches, and broadcast."""
+    """The matrix product, which `@` also gives. Leading dimensions are batches, and broadcast.
+
+    >>> tg.matmul(tg.ones(5, 2, 3), tg.ones(3, 4)).shape
+    torch.Size([5, 2, 4])
+    """
     return product(input, other)
 
 

@@ -28,7 +28,11 @@ def alike(tensors: Sequence[Tensor], who: str) -> Sequence[Tensor]:
 
 @public
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """The tensors end to end along a dimension that they have."""
+    """The tensors end to end along `dim`, a dimension that they have. `stack` makes a new one.
+
+    >>> tg.cat([tg.ones(2, 3), tg.ones(2, 4)], dim=1).shape
+    torch.Size([2, 7])
+    """
     pieces = alike(tensors, "cat")
     pieces = [each for each in pieces if each._array.shape != (0,)] or pieces  # tensor([]) fits all
     return in_rows(ops.concatenate(axis_of(dim, pieces[0].ndim), *pieces))
@@ -36,7 +40,12 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 @public
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """The tensors side by side along a new dimension."""
+    """Tensors of one shape, side by side along a new dimension at `dim`. `cat` adds none.
+
+    >>> tg.stack([tg.tensor([1, 2]), tg.tensor([3, 4])], dim=1)
+    tensor([[1, 3],
+            [2, 4]])
+    """
     pieces = alike(tensors, "stack")
     return in_rows(ops.stack(axis_of(dim, pieces[0].ndim + 1), *pieces))
 

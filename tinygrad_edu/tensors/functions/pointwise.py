@@ -72,6 +72,27 @@ relu = unary("relu", ops.relu, fractional=False)
 abs = unary("abs", ops.absolute, fractional=False)
 neg = unary("neg", ops.negative, fractional=False)
 
+exp.__doc__ = """eˣ
+
+>>> tg.exp(tg.tensor([0.0, 1.0]))
+tensor([1.0000, 2.7183])
+"""
+log.__doc__ = """The natural logarithm, which undoes `exp`.
+
+>>> tg.log(tg.tensor([1.0, 2.0]))
+tensor([0.0000, 0.6931])
+"""
+tanh.__doc__ = """The hyperbolic tangent, (eˣ − e⁻ˣ) / (eˣ + e⁻ˣ).
+
+>>> tg.tanh(tg.tensor([0.0, 2.0]))
+tensor([0.0000, 0.9640])
+"""
+sigmoid.__doc__ = """σ(x) = 1 / (1 + e⁻ˣ)
+
+>>> tg.sigmoid(tg.tensor([0.0, 2.0]))
+tensor([0.5000, 0.8808])
+"""
+
 
 @public
 def square(input: Tensor) -> Tensor:
@@ -211,7 +232,11 @@ power = arithmetic(raised)
 
 @public
 def pow(input: Tensor, exponent: Operand) -> Tensor:
-    """input to the power of exponent."""
+    """`input` to the power of `exponent`, which `**` also gives. Either may be a number.
+
+    >>> tg.tensor([2.0, 3.0]).pow(2)
+    tensor([4., 9.])
+    """
     return power(input, exponent)
 
 

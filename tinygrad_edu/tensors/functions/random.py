@@ -58,7 +58,12 @@ def rand(
 def randn(
     *sizes: Any, size: Any = None, generator: Source = None, **options: Unpack[Options]
 ) -> Tensor:
-    """Numbers drawn from the normal distribution with mean 0 and variance 1."""
+    """Numbers drawn from the normal distribution with mean 0 and variance 1.
+
+    >>> _ = tg.manual_seed(0)
+    >>> tg.randn(2)
+    tensor([ 1.5410, -0.2934])
+    """
     shape, dtype = shape_from(sizes, size), fractional(dtype_for(options))
     return finish(drawn(Generator.normal, generator, shape, dtype), options)
 
@@ -81,7 +86,12 @@ def randint(
     generator: Source = None,
     **options: Unpack[Options],
 ) -> Tensor:
-    """Whole numbers from `low` up to, but not including, `high`. `low` may be left out."""
+    """Whole numbers from `low` up to, but not including, `high`. `low` may be left out.
+
+    >>> _ = tg.manual_seed(0)
+    >>> tg.randint(1, 7, size=(5,))
+    tensor([3, 4, 6, 1, 2])
+    """
     if size is None:
         low, high, size = 0, low, high
     elif high is None:
@@ -143,7 +153,13 @@ def bernoulli(input: Tensor, *, generator: Source = None) -> Tensor:
 def multinomial(
     input: Tensor, num_samples: int, replacement: bool = False, *, generator: Source = None
 ) -> Tensor:
-    """For each row of weights, positions drawn with chances in proportion to them."""
+    """For each row of weights, positions drawn with chances in proportion to them.
+
+    Each row gives `num_samples` positions, which may repeat only with `replacement`.
+
+    >>> tg.multinomial(tg.tensor([0.0, 0.0, 3.0]), num_samples=2, replacement=True)
+    tensor([2, 2])
+    """
     source = generator or default_generator
     return new(run(picked, input, source, num_samples, replacement))
 

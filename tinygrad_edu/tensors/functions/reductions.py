@@ -28,7 +28,9 @@ def countable(input: Tensor, dtype: Any) -> Tensor:
 
 @public
 def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
-    """Σ x
+    """Σ x, over all elements or along `dim`, which is one dimension or several.
+
+    Those dimensions go, unless `keepdim` leaves them with size 1, so that the result broadcasts.
 
     >>> tg.tensor([[1, 2], [3, 4]]).sum(dim=0)
     tensor([4, 6])
@@ -43,7 +45,12 @@ def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = 
 
 @public
 def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
-    """Σ x / n"""
+    """Σ x / n, over all elements or along `dim`. `keepdim` leaves that dimension, with size 1.
+
+    >>> tg.tensor([[1.0, 2.0], [3.0, 4.0]]).mean(dim=1, keepdim=True)
+    tensor([[1.5000],
+            [3.5000]])
+    """
     return in_rows(ops.mean(floating(converted(input, dtype)), axes_of(dim, input.ndim), keepdim))
 
 
@@ -165,13 +172,21 @@ def along(op: Any, input: Tensor, dim: int, dtype: Any) -> Tensor:
 
 @public
 def softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
-    """eˣ / Σ eˣ along a dimension: scores turned into probabilities."""
+    """eˣ / Σ eˣ: scores turned into probabilities, which add up to 1 along `dim`.
+
+    >>> tg.softmax(tg.tensor([0.0, 1.0]), dim=0)
+    tensor([0.2689, 0.7311])
+    """
     return along(ops.softmax, input, dim, dtype)
 
 
 @public
 def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
-    """The logarithm of `softmax`, accurate also where that rounds to 0."""
+    """The logarithm of `softmax` along `dim`, accurate also where that rounds to 0.
+
+    >>> tg.log_softmax(tg.tensor([0.0, 200.0]), dim=0)
+    tensor([-200.,    0.])
+    """
     return along(ops.log_softmax, input, dim, dtype)
 
 

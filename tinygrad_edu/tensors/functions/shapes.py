@@ -26,7 +26,12 @@ Sizes = int | Sequence[int]
 
 @public
 def reshape(input: Tensor, *sizes: Sizes, shape: Sizes | None = None) -> Tensor:
-    """The same elements in another shape, as a view if possible. One size may be −1."""
+    """The same elements in another shape, as a view if possible. A size of −1 takes what is left.
+
+    >>> tg.arange(6).reshape(-1, 3)
+    tensor([[0, 1, 2],
+            [3, 4, 5]])
+    """
     target = integers(sizes, shape)
     try:
         if min(target, default=0) >= -1:
@@ -41,7 +46,12 @@ def reshape(input: Tensor, *sizes: Sizes, shape: Sizes | None = None) -> Tensor:
 
 @public
 def view(input: Tensor, *sizes: Sizes, size: Sizes | None = None) -> Tensor:
-    """Like `reshape`, but a change to the result always shows in the original."""
+    """Like `reshape`, but a change to the result always shows in the original.
+
+    >>> tg.arange(6).view(2, -1)
+    tensor([[0, 1, 2],
+            [3, 4, 5]])
+    """
     is_alone = not input._pinned
     result = reshape(input, *sizes, shape=size)
     if not result._family and is_alone:  # nothing else has its memory, so that can be put in order
@@ -85,7 +95,11 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 @public
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
-    """Without the dimensions of size 1: all of them, or those among `dim`."""
+    """Without the dimensions of size 1: all of them, or those among `dim`.
+
+    >>> tg.ones(1, 3, 1).squeeze(-1).shape
+    torch.Size([1, 3])
+    """
     axes = range(input.ndim) if dim is None else axes_of(dim, input.ndim) or ()
     sizes = [size for axis, size in enumerate(input._array.shape) if size != 1 or axis not in axes]
     return labelled(ops.reshape(input, tuple(sizes)), "squeeze" if dim is None else "squeeze_dim")
@@ -93,7 +107,11 @@ def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
 
 @public
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
-    """With a new dimension of size 1 at `dim`."""
+    """With a new dimension of size 1 at `dim`.
+
+    >>> tg.ones(3).unsqueeze(0).shape
+    torch.Size([1, 3])
+    """
     shape = input._array.shape
     axis = axis_of(dim, len(shape) + 1)
     return ops.reshape(input, (*shape[:axis], 1, *shape[axis:]))
@@ -111,20 +129,33 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 @public
 def permute(input: Tensor, *order: Sizes, dims: Sizes | None = None) -> Tensor:
-    """The dimensions in another order."""
+    """The dimensions in another order: the result's dimension i is the input's `dims[i]`.
+
+    >>> tg.ones(28, 32, 3).permute(2, 0, 1).shape
+    torch.Size([3, 28, 32])
+    """
     return ops.transpose(input, tuple([axis_of(d, input.ndim) for d in integers(order, dims)]))
 
 
 @public
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    """With two dimensions swapped."""
+    """With the dimensions `dim0` and `dim1` swapped. It shares the input's memory.
+
+    >>> tg.ones(2, 3, 4).transpose(1, 2).shape
+    torch.Size([2, 4, 3])
+    """
     a, b = axis_of(dim0, input.ndim), axis_of(dim1, input.ndim)
     return ops.transpose(input, tuple([{a: b, b: a}.get(d, d) for d in range(input.ndim)]))
 
 
 @public
 def t(input: Tensor) -> Tensor:
-    """The transpose of a matrix. A vector stays as it is."""
+    """The transpose of a matrix. A vector stays as it is.
+
+    >>> tg.tensor([[1, 2]]).t()
+    tensor([[1],
+            [2]])
+    """
     if input.ndim > 2:
         raise InputError(f"t() is for matrices, not shape {input._array.shape}; use transpose().")
     return transpose(input, 0, -1)
@@ -250,7 +281,11 @@ def numpy_like(function: Any, *args: Any) -> Tensor:
 
 @public
 def clone(input: Tensor, *, memory_format: Any = None) -> Tensor:
-    """A copy in new memory, through which gradients still flow back."""
+    """A copy in new memory, through which gradients still flow back.
+
+    >>> tg.ones(2, requires_grad=True).clone()
+    tensor([1., 1.], grad_fn=<CloneBackward0>)
+    """
     orders = {None: "K", preserve_format: "K", contiguous_format: "C"}
     return ops.copy(input, choice("memory_format", memory_format, orders))
 

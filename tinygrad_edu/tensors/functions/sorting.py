@@ -68,7 +68,13 @@ def position_of(find: Any, input: Tensor, dim: int | None, keepdim: bool) -> Ten
 
 @public
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    """The position of the first largest element."""
+    """The position of the first largest element along `dim`, or else in the flattened tensor.
+
+    `keepdim` leaves that dimension, with size 1.
+
+    >>> tg.tensor([[1, 5], [7, 3]]).argmax(dim=1)
+    tensor([1, 0])
+    """
     return position_of(np.argmax, input, dim, keepdim)
 
 
@@ -85,6 +91,8 @@ def max(input: Tensor, dim: int, keepdim: bool = False) -> Ranked: ...
 @public
 def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     """The largest element; along `dim`, the values and their indices; with a tensor, `maximum`.
+
+    `keepdim` leaves that dimension, with size 1.
 
     >>> tg.tensor([[1, 5], [7, 3]]).max(dim=1).indices
     tensor([1, 0])
@@ -139,7 +147,14 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = 
 
 @public
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Ranked:
-    """The k largest or smallest values and their positions, always in order."""
+    """The `k` largest values along `dim` and their positions, or with `largest=False` the smallest.
+
+    They are in order, whatever `sorted` says.
+
+    >>> values, indices = tg.tensor([1, 9, 4]).topk(2)
+    >>> values, indices
+    (tensor([9, 4]), tensor([1, 2]))
+    """
     size = input.size(dim) if input.ndim else 1
     if not 0 <= k <= size:
         raise InputError(f"topk cannot pick {k} out of {size} elements.")

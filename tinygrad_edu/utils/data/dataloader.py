@@ -27,9 +27,16 @@ class DataLoader(Generic[Example]):
     tensor([0, 1, 2]) tensor([ 0, 10, 20])
     tensor([3, 4]) tensor([30, 40])
 
-    It always loads in this process, where workers take turns, so `num_workers` gains no speed.
-    Each has the random draws that it has in PyTorch. A stream is read once, by one worker, unless
-    there is a `worker_init_fn` to share it out.
+    - A batch has `batch_size` examples. `drop_last` leaves out a last one that has fewer.
+    - `collate_fn` makes a batch from a list of examples, in place of `default_collate`.
+    - A `sampler` gives the indices in its own order, and a `batch_sampler` a list of them for each
+      batch.
+    - `timeout`, `multiprocessing_context`, `in_order`, `pin_memory` and `pin_memory_device` are for
+      other processes and GPUs, and change nothing here.
+
+    It always loads in this process, where workers take turns, so `num_workers` gains no speed. Each
+    has the random draws that it has in PyTorch, given `prefetch_factor` and `persistent_workers`. A
+    stream is read once, by one worker, unless there is a `worker_init_fn` to share it out.
     """
 
     __built = False

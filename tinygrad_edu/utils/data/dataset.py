@@ -17,7 +17,16 @@ Example = TypeVar("Example", covariant=True)
 
 
 class Dataset(Generic[Example]):
-    """The base class. A subclass writes `__getitem__` and `__len__`."""
+    """The base class. A subclass writes `__getitem__` and `__len__`, for a `DataLoader` to call.
+
+    >>> class Squares(tg.utils.data.Dataset):
+    ...     def __len__(self):
+    ...         return 3
+    ...     def __getitem__(self, index):
+    ...         return index**2
+    >>> list(tg.utils.data.DataLoader(Squares(), batch_size=2))
+    [tensor([0, 1]), tensor([4])]
+    """
 
     def __getitem__(self, index: Any) -> Example:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__(self, index).")
@@ -52,7 +61,11 @@ class ChainDataset(IterableDataset[Any]):
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
-    """Example i is row i of each tensor."""
+    """Example i is row i of each tensor.
+
+    >>> tg.utils.data.TensorDataset(tg.eye(2), tg.tensor([7, 8]))[1]
+    (tensor([0., 1.]), tensor(8))
+    """
 
     def __init__(self, *tensors: Any) -> None:
         self.tensors = tuple(map(as_tensor, tensors))
