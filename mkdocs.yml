@@ -13,7 +13,7 @@ nav:
   - How it works: how-it-works.md
   - Guides:
       - guides/training.md
-      - Replaying a step: guides/replay.md
+      - guides/replay.md
       - guides/pictures.md
       - guides/adding-an-op.md
       - guides/checking-gradients.md

@@ -57,14 +57,18 @@ EXTRAS = {
     "testing": program(TESTING),
     "vision": program(VISION),
     "examples": [ROOT / "examples/digits_mlp.py"],
-    "test": ["-m", "pytest", "--collect-only", "-n0", ROOT],
+    "test": ["-m", "pytest", "--collect-only", "-n0", ROOT / "tests", ROOT / "tinygrad_edu"],
     "docs": ["-m", "mkdocs", "build", "--strict", "--quiet", "-f", ROOT / "mkdocs.yml"],
 }
 
 
 def python(*arguments, **environment):
     command = [sys.executable, *arguments]
-    return subprocess.check_output(command, encoding="utf-8", env=os.environ | environment)
+    try:
+        return subprocess.check_output(command, encoding="utf-8", env=os.environ | environment)
+    except subprocess.CalledProcessError as error:
+        print(error.output)  # pytest reports there
+        raise
 
 
 def try_library():
