@@ -119,9 +119,10 @@ def test_a_common_entry_names_its_arguments(name):
         ("`softmax`", "tensors.functions.reductions.log_softmax", "softmax"),
         ("`train(False)`", "nn.module.Module.eval", "nn.Module.train"),
         ("`backward()`", "optim.optimizer.Optimizer.zero_grad", "Tensor.backward"),
+        ("`state_dict()`", "nn.module.Module.load_state_dict", "nn.Module.state_dict"),
         ("`.grad`", "explain", "Tensor.grad"),
         ("`F.linear`", "nn.linear.Linear", "nn.functional.linear.linear"),
-        ("`dropout`", "nn.recurrent.RNN", None),  # its own argument
+        ("`dropout`", "nn.recurrent.RNN", None),  # an argument of its base class
         ("`data`", "vision.datasets.mnist.MNIST", None),
         ("`x + 1`", "add", None),
         ("NumPy's `equal`", "eq", None),
@@ -130,5 +131,7 @@ def test_a_common_entry_names_its_arguments(name):
 def test_a_name_in_a_docstring_links_to_the_nearest_entry(code, where, anchor):
     pytest.importorskip("griffe", reason="needs the docs extra")
     theme = runpy.run_path(str(ROOT / "docs/theme/docstrings.py"))
-    text = theme["linked"](code, f"tinygrad_edu.{where}", {"dropout"}, theme["entries"](PAGE))
+    path = f"tinygrad_edu.{where}"
+    arguments = theme["arguments_of"](pkgutil.resolve_name(path))
+    text = theme["linked"](code, path, arguments, theme["entries"](PAGE))
     assert text == (f"[{code}][tinygrad_edu.{anchor}]" if anchor else code)

@@ -50,7 +50,9 @@ def linked(text, path, arguments, anchors):
 
     def link(code):
         match = NAME_OR_CALL.fullmatch(code[2])
-        if code[1] or not match or match[1] in arguments or PLAIN_WORDS.fullmatch(code[2]):
+        if code[1] or not match or PLAIN_WORDS.fullmatch(code[2]):
+            return code[0]
+        if match[1] in arguments and not code[2].endswith("()"):
             return code[0]
         first, dot, rest = match[1].partition(".")
         if dot and first in SHORT_FORMS:
@@ -64,11 +66,10 @@ def linked(text, path, arguments, anchors):
 
 
 def arguments_of(obj):
-    """The arguments of a function, or of a class's constructor, even an inherited one."""
-    try:
-        return set(inspect.signature(obj).parameters)
-    except (TypeError, ValueError):  # a property, a constant or a built-in class
-        return set()
+    """The arguments of a function, or of a class's constructor, with those that it passes on."""
+    functions = [base.__init__ for base in obj.__mro__] if inspect.isclass(obj) else [obj]
+    signatures = map(inspect.signature, filter(inspect.isfunction, functions))
+    return {name for signature in signatures for name in signature.parameters}
 
 
 class Docstrings(griffe.Extension):
