@@ -120,6 +120,7 @@ def test_a_common_entry_names_its_arguments(name):
         ("`train(False)`", "nn.module.Module.eval", "nn.Module.train"),
         ("`backward()`", "optim.optimizer.Optimizer.zero_grad", "Tensor.backward"),
         ("`state_dict()`", "nn.module.Module.load_state_dict", "nn.Module.state_dict"),
+        ("`gradcheck`", "testing.check_gradients", "autograd.gradcheck"),
         ("`.grad`", "explain", "Tensor.grad"),
         ("`F.linear`", "nn.linear.Linear", "nn.functional.linear.linear"),
         ("`dropout`", "nn.recurrent.RNN", None),  # an argument of its base class

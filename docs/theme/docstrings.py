@@ -14,7 +14,8 @@ CODE = re.compile(r"(NumPy's )?`([^`]+)`")
 NAME_OR_CALL = re.compile(r"@?([\w.]+)(?:\([^`]*\))?")
 SHORT_FORMS = {"tg": PACKAGE, "F": f"{PACKAGE}.nn.functional", "": f"{PACKAGE}.Tensor"}
 # Where to look for a name that is not beside the docstring.
-ELSEWHERE = [f"{PACKAGE}.{place}" for place in ("Tensor", "nn", "nn.Module", "nn.functional")]
+PLACES = ("Tensor", "nn", "nn.Module", "nn.functional", "autograd", "optim", "utils.data")
+ELSEWHERE = [f"{PACKAGE}.{place}" for place in PLACES]
 # Alone, these mostly mean an argument or an attribute. `tg.max` and `backward()` do get a link.
 PLAIN_WORDS = re.compile("apply|backward|data|dim|dtype|forward|grad|max|min|seed|sign|size|to")
 HIDDEN = re.compile("_.*|extra_repr|get_lr")  # as the filters in mkdocs.yml
