@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-SECTIONS = ["steps", "processes", "peers", "sweep", "growth", "features"]
+SECTIONS = ["steps", "replay", "peers", "pictures", "processes", "sweep", "growth", "features"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
 parser.add_argument("section", nargs="?", default="steps", choices=[*SECTIONS, "all"])

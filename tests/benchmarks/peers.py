@@ -12,8 +12,9 @@ import torch
 
 import tinygrad_edu as tg
 
-from .timing import header, pretty, row, seconds
+from .timing import header, pretty, ratio, row, seconds
 
+jax.config.update("jax_cpu_enable_async_dispatch", False)  # which is quicker for small steps
 GATE = np.float32([[0, 0], [0, 1], [1, 0], [1, 1]])
 random = np.random.default_rng(0)
 # A stack of sigmoid layers under squared error: the data, the targets and the layer sizes.
@@ -40,7 +41,7 @@ def loss_of(weights, x, target, sigmoid):
     return ((x - target) ** 2).sum() / 2
 
 
-def torch_like(lib):
+def torch_like(lib, wrap=lambda step: step):
     def build(weights, x, target):
         weights = [lib.tensor(weight, requires_grad=True) for weight in weights]
         optimizer, x, target = lib.optim.SGD(weights, lr=RATE), lib.tensor(x), lib.tensor(target)
@@ -52,7 +53,7 @@ def torch_like(lib):
             optimizer.step()
             return loss
 
-        return step
+        return wrap(step)
 
     return build
 
@@ -108,7 +109,9 @@ def by_hand(weights, x, target):
 
 ENGINES = {
     "PyTorch": torch_like(torch),
-    "tinygrad_edu": torch_like(tg),
+    "Eager": torch_like(tg),
+    "Replayed": torch_like(tg, tg.replay),
+    "Native": torch_like(tg, tg.replay(native=True)),
     "HIPS autograd": functional(autograd, autograd.numpy),
     "MyGrad": with_mygrad,
     "`jax.jit`": functional(jax, jax.numpy, jax.jit),
@@ -123,4 +126,4 @@ if __name__ == "__main__":
         losses = [[step().item() for _ in range(4)][-1] for step in steps]
         assert all(math.isclose(loss, losses[0], rel_tol=1e-4) for loss in losses), losses
         slow, *others = seconds(*steps)
-        row(title, pretty(slow), *(f"{slow / each:.1f}×" for each in others))
+        row(title, pretty(slow), *(ratio(slow, each) for each in others))

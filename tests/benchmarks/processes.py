@@ -12,7 +12,7 @@ from .workloads import WORKLOADS
 TRAIN = """
 import {library} as lib
 from tests.benchmarks.workloads import WORKLOADS
-step = WORKLOADS[{title!r}][0](lib)
+step = WORKLOADS[{title!r}](lib)
 for _ in range({steps}):
     step()
 """
@@ -46,6 +46,6 @@ if __name__ == "__main__":
     for title, (duration, peak) in zip(titles, medians(*sources, rounds=7)):
         row(title, pretty(duration), f"{peak:.0f} MB")
     print()
-    header("Peak memory over 10 steps", "PyTorch", "tinygrad_edu")
+    header("Peak memory over 3 steps", "PyTorch", "tinygrad_edu")
     for title in WORKLOADS:
-        row(title, *(f"{run(source)[1]:.0f} MB" for source in on_both(title, 10)))
+        row(title, *(f"{run(source)[1]:.0f} MB" for source in on_both(title, 3)))

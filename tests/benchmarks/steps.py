@@ -7,7 +7,7 @@ import torch
 
 import tinygrad_edu as tg
 
-from .timing import header, pretty, row, seconds
+from .timing import header, pretty, ratio, row, seconds
 from .workloads import WORKLOADS
 
 
@@ -19,16 +19,10 @@ def started(build, lib):
 
 
 if __name__ == "__main__":
-    header("Work", "PyTorch", "tinygrad_edu", "Speed", "Aim")
-    for title, (build, target) in WORKLOADS.items():
+    header("Work", "PyTorch", "tinygrad_edu", "Speed")
+    for title, build in WORKLOADS.items():
         if all(word in title for word in sys.argv[1:]):
             (theirs, expected), (ours, result) = started(build, torch), started(build, tg)
             assert math.isclose(result, expected, rel_tol=1e-3), (title, result, expected)
-            slow, fast = seconds(theirs, ours)
-            row(
-                title,
-                pretty(slow),
-                pretty(fast),
-                f"{slow / fast:.2f}×",
-                f"{target}×" if target else "",
-            )
+            slow, fast = seconds(theirs, ours, rounds=3 if "10,000" in title else 15)
+            row(title, pretty(slow), pretty(fast), ratio(slow, fast))

@@ -38,7 +38,12 @@ EXPRESSIONS = """
     F.cosine_similarity(x, y); F.pad(x, (1, 2)); nn.init.kaiming_normal_(y.detach().clone())
     nn.Linear(*x.shape).bias; F.cross_entropy(x, labels, label_smoothing=0.1)
     F.cross_entropy(x, labels, y[0].detach()); nn.utils.rnn.pad_sequence([x, y[1:]])
-    lib.func.grad(lambda v: v.sin().sum())(array_tensor)
+    lib.func.grad(lambda v: v.sin().sum())(array_tensor); lib.vmap(lib.dot)(x, y)
+    lib.distributions.Normal(x, y + 1).rsample(); lib.distributions.Normal(x, y + 1).log_prob(y)
+    lib.distributions.Categorical(logits=x).log_prob(labels)
+    lib.distributions.Categorical(logits=x).sample(); lib.distributions.Categorical(x).entropy()
+    F.interpolate(x[None, None], scale_factor=2); F.interpolate(x[None, None], 9, mode="bilinear")
+    nn.utils.rnn.pack_sequence([x, y[1:]]).data
 """
 # A layer, and what it is called on.
 LAYERS = """
@@ -55,6 +60,9 @@ LAYERS = """
     nn.GRUCell(b, a): x; nn.MultiheadAttention(w, 1): sequences, sequences, sequences
     nn.TransformerEncoderLayer(w, 1, 64): sequences; nn.MSELoss(): x, y; nn.L1Loss(): x, y
     nn.SmoothL1Loss(): x, y; nn.BCELoss(): x, y; nn.BCEWithLogitsLoss(): x, y
+    nn.GroupNorm(1, 3): images; nn.SELU(): x
+    nn.Conv2d(3, 5, 3, 1, 1, padding_mode='reflect'): images
+    nn.TransformerDecoderLayer(w, 1, 64): sequences, sequences
     nn.NLLLoss(): x, labels; nn.CrossEntropyLoss(): x, labels
 """
 OPTIMIZERS = "SGD(momentum=0.9) SGD() Adam() AdamW() RMSprop() Adagrad() Adadelta()"

@@ -24,7 +24,11 @@ def measure(function, count):
 def pretty(duration):
     for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if duration >= size or unit == "µs":
-            return f"{duration / size:.3g} {unit}"
+            return f"{float(f'{duration / size:.2g}'):g} {unit}"
+
+
+def ratio(slow, fast):
+    return f"{float(f'{slow / fast:.2g}'):g}×"
 
 
 def row(*cells):

@@ -5,11 +5,9 @@ from itertools import pairwise
 WORKLOADS = {}
 
 
-def workload(title, target):
-    """Register a workload with the least speed, relative to PyTorch, that we aim for, if any."""
-
+def workload(title):
     def register(build):
-        WORKLOADS[title] = (build, target)
+        WORKLOADS[title] = build
         return build
 
     return register
@@ -44,14 +42,14 @@ def gate(lib, *answers):
     return x, lib.tensor([[float(answer)] for answer in answers])
 
 
-@workload("Perceptron, `nn.Linear`", 4)
+@workload("Perceptron, `nn.Linear`")
 def perceptron(lib):
     model = lib.nn.Linear(2, 1)
     optimizer = lib.optim.SGD(model.parameters(), lr=0.1)
     return training(model, lib.nn.MSELoss(), optimizer, *gate(lib, 0, 0, 0, 1))
 
 
-@workload("XOR 2-3-1, `nn.Linear`", 4)
+@workload("XOR 2-3-1, `nn.Linear`")
 def xor(lib):
     nn = lib.nn
     model = nn.Sequential(nn.Linear(2, 3), nn.Sigmoid(), nn.Linear(3, 1), nn.Sigmoid())
@@ -59,7 +57,7 @@ def xor(lib):
     return training(model, nn.MSELoss(), optimizer, *gate(lib, 0, 1, 1, 0))
 
 
-@workload("XOR, raw tensors", 3)
+@workload("XOR, raw tensors")
 def raw_xor(lib):
     w1, w2 = lib.rand(2, 3, requires_grad=True), lib.rand(3, 1, requires_grad=True)
     return training(
@@ -70,7 +68,7 @@ def raw_xor(lib):
     )
 
 
-@workload("Linear regression, updated by hand", None)
+@workload("Linear regression, updated by hand")
 def by_hand(lib):
     x, target = lib.randn(50, 3), lib.randn(50, 1)
     w, b = lib.randn(3, 1, requires_grad=True), lib.zeros(1, requires_grad=True)
@@ -87,19 +85,19 @@ def by_hand(lib):
     return step
 
 
-@workload("Logistic regression, 100 × 2", 4)
+@workload("Logistic regression, 100 × 2")
 def logistic(lib):
     model = lib.nn.Sequential(lib.nn.Linear(2, 1), lib.nn.Sigmoid())
     optimizer = lib.optim.SGD(model.parameters(), lr=0.1)
     return training(model, lib.nn.BCELoss(), optimizer, lib.randn(100, 2), lib.rand(100, 1).round())
 
 
-@workload("MLP 64-64-10, batch 32, Adam", 3)
+@workload("MLP 64-64-10, batch 32, Adam")
 def small_mlp(lib):
     return classifier(lib, mlp(lib, 64, 64, 10), lib.randn(32, 64), 10)
 
 
-@workload("One epoch of that, shuffled `DataLoader`", 4)
+@workload("One epoch of that, shuffled `DataLoader`")
 def epoch(lib):
     data = lib.utils.data.TensorDataset(lib.randn(1797, 64), lib.randint(10, (1797,)))
     loader = lib.utils.data.DataLoader(data, batch_size=32, shuffle=True)
@@ -108,7 +106,7 @@ def epoch(lib):
     return lambda: [training(model, loss_of, optimizer, x, y)() for x, y in loader][-1]
 
 
-@workload("`RNNCell` 16→32 in a loop of 20, batch 8", 2)
+@workload("`RNNCell` 16→32 in a loop of 20, batch 8")
 def cell_loop(lib):
     class Model(lib.nn.Module):
         def __init__(self):
@@ -124,7 +122,7 @@ def cell_loop(lib):
     return classifier(lib, Model(), lib.randn(8, 20, 16), 10)
 
 
-@workload("Chain of 1,000 scalar ops", 1.5)
+@workload("Chain of 1,000 scalar ops")
 def chain(lib):
     x = lib.tensor(0.5, requires_grad=True)
 
@@ -138,7 +136,7 @@ def chain(lib):
     return step
 
 
-@workload("Hessian-vector product, MLP 10-16-1", 1.5)
+@workload("Hessian-vector product, MLP 10-16-1")
 def hessian_vector(lib):
     model = mlp(lib, 10, 16, 1, activation="Tanh")
     x, target, weights = lib.randn(32, 10), lib.randn(32, 1), list(model.parameters())
@@ -152,17 +150,32 @@ def hessian_vector(lib):
     return step
 
 
-@workload("MLP 784-256-10, batch 128, Adam", 1.3)
+@workload("MLP 1-20-20-1, a second derivative in its loss")
+def physics(lib):
+    model = mlp(lib, 1, 20, 20, 1, activation="Tanh")
+
+    def residual(x):
+        x = x.detach().requires_grad_()
+        y = model(x)
+        (slope,) = lib.autograd.grad(y.sum(), x, create_graph=True)
+        (bend,) = lib.autograd.grad(slope.sum(), x, create_graph=True)
+        return bend + y
+
+    optimizer, x = lib.optim.SGD(model.parameters(), lr=0.01), lib.rand(50, 1)
+    return training(residual, lib.nn.MSELoss(), optimizer, x, x.sin())
+
+
+@workload("MLP 784-256-10, batch 128, Adam")
 def medium_mlp(lib):
     return classifier(lib, mlp(lib, 784, 256, 10), lib.randn(128, 784), 10)
 
 
-@workload("MLP 1024-1024-1024-10, batch 512", 1)
+@workload("MLP 1024-1024-1024-10, batch 512")
 def large_mlp(lib):
     return classifier(lib, mlp(lib, 1024, 1024, 1024, 10), lib.randn(512, 1024), 10)
 
 
-@workload("CNN 1-32-64, 3×3, 28×28, batch 64", 1)
+@workload("CNN 1-32-64, 3×3, 28×28, batch 64")
 def cnn(lib, batch=64):
     nn = lib.nn
     blocks = [
@@ -172,6 +185,31 @@ def cnn(lib, batch=64):
     ]
     model = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(64 * 5 * 5, 10))
     return classifier(lib, model, lib.randn(batch, 1, 28, 28), 10)
+
+
+@workload("CNN 1-16-32, 5×5, batch norm, batch 64")
+def normalized_cnn(lib):
+    nn, layers = lib.nn, []
+    for inputs, outputs in (1, 16), (16, 32):
+        layers += [nn.Conv2d(inputs, outputs, 5, padding=2), nn.BatchNorm2d(outputs)]
+        layers += [nn.ReLU(), nn.MaxPool2d(2)]
+    model = nn.Sequential(*layers, nn.Flatten(), nn.Linear(32 * 7 * 7, 10))
+    return classifier(lib, model, lib.randn(64, 1, 28, 28), 10)
+
+
+@workload("10,000 pictures at once through a CNN, `no_grad`")
+def evaluation(lib):
+    nn = lib.nn
+    body = (
+        nn.Conv2d(1, 32, 3),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.Conv2d(32, 64, 5, padding=2),
+        nn.ReLU(),
+    )
+    model = nn.Sequential(*body, nn.MaxPool2d(2), nn.Flatten(), nn.Linear(64 * 6 * 6, 10))
+    x = lib.randn(10_000, 1, 28, 28)
+    return lib.no_grad()(lambda: model(x).square().mean())
 
 
 def recurrent(lib, kind, steps):
@@ -186,17 +224,17 @@ def recurrent(lib, kind, steps):
     return classifier(lib, Model(), lib.randn(32, steps, 32), 10)
 
 
-@workload("LSTM 32→128, 32 steps, batch 32", 0.8)
+@workload("LSTM 32→128, 32 steps, batch 32")
 def lstm(lib, steps=32):
     return recurrent(lib, lib.nn.LSTM, steps)
 
 
-@workload("GRU 32→128, 32 steps, batch 32", 0.8)
+@workload("GRU 32→128, 32 steps, batch 32")
 def gru(lib, steps=32):
     return recurrent(lib, lib.nn.GRU, steps)
 
 
-@workload("Transformer, 4 layers, width 64, 32 tokens, batch 16", 0.8)
+@workload("Transformer, 4 layers, width 64, 32 tokens, batch 16")
 def transformer(lib, batch=16):
     nn, F = lib.nn, lib.nn.functional
 

@@ -13,6 +13,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from tinygrad_edu import ops
+from tinygrad_edu.nn.functional.convolution import sliding
+from tinygrad_edu.ops.pooling import window_sum
 from tinygrad_edu.testing import broadcastable_pairs, shapes, tensors
 
 # What an input holds: floats between two bounds, or one of the last two.
@@ -92,6 +94,10 @@ def losses(label, name, *args, **kwargs):
         )
         for reduction in ("mean", "sum", "none")
     }
+
+
+def window_sums(x):
+    return window_sum(x, None, sliding(x.shape[2:], (2, 1), (1, 1), (1, 0), (1, 1), False))
 
 
 def assigned(x, key, values):
@@ -266,6 +272,7 @@ RECORDS = {
     "max_pool2d": Record(functional("max_pool2d", 2, padding=1), "a 1 b c"),
     "max_pool2d overlapping": Record(functional("max_pool2d", 3, 1, 1), "a 1 b c"),
     "avg_pool2d": Record(functional("avg_pool2d", 3, 2, 1, count_include_pad=False), "a 1 b c"),
+    "window_sum": internal(window_sums, "a 1 k c"),
     "batch_norm": Record(batch_norm, "a b 3, b, b"),
     "batch_norm plain": Record(batch_norm, "a 2 b 3"),
     "layer_norm": Record(layer_norm, "a b 3, b 3, b 3"),

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine import Array, Shape
-from .convolution import batch_first, batch_last, matrices
 from .kinds import op
+from .windows import batch_first, batch_last, matrices
 
 
 @op

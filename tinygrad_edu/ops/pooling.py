@@ -5,63 +5,87 @@ from typing import Any
 import numpy as np
 
 from ..engine import Array
-from .convolution import Window, batch_first, batch_last, overlap_add, stops, taps
 from .kinds import Flat, op, shown_as
 from .selection import masked
-from .shapes import copy
+from .windows import Frame, Window, batch_first, batch_last
 
 
-def combined(x: Array, window: Window, combine: np.ufunc, start: Any) -> Array:
-    """Each window's elements combined, by one call for each tap."""
-    image = np.ascontiguousarray(batch_last(x))
-    out = np.full((len(image), *stops(window), len(x)), start, x.dtype)
-    for stop, pixel in taps(window):
-        part = out[stop]
-        combine(part, image[pixel], out=part)
+def combined(taps: list[Array], combine: np.ufunc) -> Array:
+    out = combine(*taps[:2], order="C") if len(taps) > 1 else taps[0].copy()
+    for tap in taps[2:]:
+        combine(out, tap, out=out)
     return batch_first(out)
 
 
-def for_every_tap(grad: Array) -> Array:
-    """A gradient laid out like `windows`, with an axis of size 1 for the taps."""
-    return copy(batch_last(grad), "C")[:, None]
+@shown_as("one step")
+@op
+def window_sum(x: Array, chosen: Array, window: Window) -> Array:
+    """The sum of each window or, unless that is None, of its `chosen` elements"""
+    taps = Frame.around(x, window).taps()
+    return combined(taps if chosen is None else list(map(masked, taps, chosen)), np.add)
+
+
+@window_sum.grad("x")
+def _(grad: Array, chosen: Array, window: Window) -> Array:
+    return window_spread(grad, chosen, window)
+
+
+@shown_as("one step")
+@op
+def window_spread(y: Array, chosen: Array, window: Window) -> Array:
+    """Images made by adding y at each stop to the whole window, or to its `chosen` elements"""
+    frame, y = Frame.blank(window, y.shape[1], len(y), y.dtype), np.ascontiguousarray(batch_last(y))
+    apart = all(slide.dilation * (slide.kernel - 1) < slide.stride for slide in window)
+    for i, pixels in enumerate(frame.taps()):
+        share = y if chosen is None else masked(y, chosen[i])
+        if apart:  # as in most pooling; copying is quicker than adding
+            pixels[...] = share
+        else:
+            pixels += share
+    return frame.images()
+
+
+@window_spread.grad("y")
+def _(grad: Array, chosen: Array, window: Window) -> Array:
+    return window_sum(grad, chosen, window)
 
 
 @shown_as("one step")
 @op
 def avg_pool(x: Array, window: Window, divisor: Array) -> Array:
     """The sum of each window over a divisor, which is a number or an array with one per stop"""
-    out = combined(x, window, np.add, 0)
+    out = window_sum(x, None, window)
     out /= divisor
     return out
 
 
 @avg_pool.grad("x")
 def _(grad: Array, window: Window, divisor: Array) -> Array:
-    share = for_every_tap(grad / divisor)
-    shape = (share.shape[0], len(taps(window)), *share.shape[2:])
-    return overlap_add(np.broadcast_to(share, shape), window)
+    return window_spread(grad / divisor, None, window)
 
 
 @shown_as("one step")
 @Flat
 def window_max(x: Array, window: Window) -> Array:
     """The largest element of each window, as a constant"""
-    return combined(x, window, np.maximum, -np.inf if x.dtype.kind == "f" else x.min(initial=0))
+    least: Any = -np.inf if x.dtype.kind == "f" else x.min(initial=0)
+    return combined(Frame.around(x, window, least).taps(), np.maximum)
 
 
 @shown_as("one step")
 @Flat
 def first_peaks(x: Array, peaks: Array, window: Window) -> Array:
-    """True at the first element of each window that equals its peak, laid out like `windows`"""
-    image, peaks, places = np.ascontiguousarray(batch_last(x)), batch_last(peaks), taps(window)
-    won = np.zeros((len(image), len(places), *peaks.shape[1:]), bool)
-    undecided, any_nan = np.ones(peaks.shape, bool), np.isnan(peaks).any()
-    for tap, (stop, pixel) in zip(won.swapaxes(0, 1), places):
-        np.equal(image[pixel], peaks[stop], out=tap[stop])
+    """For each tap, where it is on the first element of the window that equals its peak"""
+    peaks, any_nan = np.ascontiguousarray(batch_last(peaks)), np.isnan(peaks).any()
+    taps = Frame.around(x, window).taps()
+    inside = Frame.around(np.ones((1, 1, *x.shape[2:]), bool), window).taps()
+    won, undecided = np.empty((len(taps), *peaks.shape), bool), np.ones(peaks.shape, bool)
+    for wins, pixels, is_inside in zip(won, taps, inside):
+        np.equal(pixels, peaks, out=wins)
         if any_nan:
-            tap[stop] |= np.isnan(image[pixel])
-        tap &= undecided
-        undecided ^= tap
+            wins |= np.isnan(pixels)
+        wins &= undecided if is_inside.all() else undecided & is_inside
+        undecided ^= wins
     return won
 
 
@@ -79,4 +103,4 @@ def peaks(x: Array, window: Window) -> Array:
 
 @max_pool.grad("x")
 def _(grad: Array, x: Array, peaks: Array, window: Window) -> Array:
-    return overlap_add(masked(for_every_tap(grad), first_peaks(x, peaks, window)), window)
+    return window_spread(grad, first_peaks(x, peaks, window), window)

@@ -9,9 +9,9 @@ from ...autograd.function import FunctionOp
 from ...engine import Node, backpropagate
 from ...engine.backward import Parts, unbroadcast
 from ...nested import mapped
-from ...ops.convolution import Slide
 from ...ops.kinds.guard import Guarded
 from ...ops.pooling import avg_pool
+from ...ops.windows import Slide
 from ...symbolic.expressions import Expression, Keyword, make, parts_of
 from ...symbolic.simplify import full
 from ...symbolic.symbols import (

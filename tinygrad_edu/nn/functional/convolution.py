@@ -7,7 +7,8 @@ from typing import Any
 
 from ... import ops
 from ...engine import InputError, Shape
-from ...ops.convolution import Slide, Window, convolution, transposed_convolution
+from ...ops.convolution import convolution, transposed_convolution
+from ...ops.windows import Slide, Window
 from ...tensors import Tensor
 from ...tensors.arguments import choice, promote
 from ...tensors.layout import in_rows

@@ -9,11 +9,11 @@ import numpy as np
 
 from ... import ops
 from ...engine import InputError
-from ...ops.convolution import Window, batch_first, windows
-from ...ops.pooling import avg_pool, first_peaks, max_pool
+from ...ops.pooling import avg_pool, first_peaks, max_pool, window_sum
+from ...ops.windows import Window
 from ...tensors import Tensor
 from ...tensors.arguments import floating, in_float32, number
-from ...tensors.base import as_tensor, computed
+from ...tensors.base import as_tensor
 from ...tensors.public import labelled
 from .convolution import Sizes, batched_like, per_axis, sliding, with_batch
 
@@ -37,11 +37,8 @@ def largest(axes: int, input: Tensor, return_indices: bool, *settings: Any) -> A
     out = max_pool(x, window := pooling_window(x, *settings))
     if not return_indices:
         return batched_like(input, out)
-    places = windows(
-        np.arange(math.prod(x.shape[2:]), dtype=np.int64).reshape(1, 1, *x.shape[2:]), window
-    )
-    won = first_peaks(x, out, window)
-    indices = computed(lambda won: batch_first((places * won).sum(1)), won)
+    places = np.arange(math.prod(x.shape[2:]), dtype=np.int64).reshape(1, 1, *x.shape[2:])
+    indices = window_sum(places, first_peaks(x, out, window), window)
     return batched_like(input, out), batched_like(input, indices)
 
 
