@@ -60,12 +60,14 @@ def test_every_listed_name_exists(path):
     assert LISTED[path] - set(dir(pkgutil.resolve_name(path))) == set()
 
 
-# What five or more PyTorch courses use, and the other everyday layers and losses.
+# What five or more PyTorch courses use, and the other everyday layers, losses and optimizers.
 COMMON = {
     "": "Tensor arange argmax cat clone exp linspace log log_softmax matmul max mean multinomial "
     "no_grad numel ones ones_like permute pow rand randint randn reshape sigmoid softmax "
-    "squeeze stack sum t tanh tensor topk transpose unsqueeze zeros zeros_like",
-    "Tensor.": "backward item numpy size to type view",
+    "squeeze stack sum t tanh tensor topk transpose unsqueeze zeros zeros_like "
+    "device from_numpy load manual_seed save",
+    "Tensor.": "T backward cpu data detach grad item numpy requires_grad shape size to type view "
+    "zero_",
     "nn.": "AdaptiveAvgPool2d AvgPool2d BCELoss BCEWithLogitsLoss BatchNorm1d BatchNorm2d Conv1d "
     "Conv2d ConvTranspose2d CrossEntropyLoss Dropout Embedding Flatten GELU GRU HuberLoss "
     "KLDivLoss L1Loss LSTM LayerNorm LeakyReLU Linear LogSoftmax MSELoss MaxPool2d Module "
@@ -74,8 +76,9 @@ COMMON = {
     "nn.Module.": "eval load_state_dict named_parameters parameters state_dict to train zero_grad",
     "nn.functional.": "avg_pool2d binary_cross_entropy binary_cross_entropy_with_logits conv1d "
     "conv2d cross_entropy dropout log_softmax max_pool2d mse_loss nll_loss one_hot relu softmax",
-    "optim.": "Optimizer Optimizer.step Optimizer.zero_grad",
+    "optim.": "Adagrad Adam AdamW Optimizer Optimizer.step Optimizer.zero_grad RMSprop SGD",
     "utils.data.": "DataLoader Dataset TensorDataset",
+    "vision.transforms.": "ToTensor",
 }
 COMMON_NAMES = [place + name for place, names in COMMON.items() for name in names.split()]
 # The data itself, what many entries share, and what is there only for PyTorch's sake.
@@ -104,7 +107,7 @@ def test_a_common_entry_names_its_arguments(name):
         text += documented(place + other[1]).__doc__
     arguments = {
         argument.name
-        for argument in inspect.signature(entry).parameters.values()
+        for argument in inspect.signature(getattr(entry, "fget", entry)).parameters.values()
         if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
         and not argument.name.startswith("_")
     }

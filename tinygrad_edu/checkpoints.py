@@ -48,10 +48,10 @@ def save(
     _use_new_zipfile_serialization: bool = True,
     _disable_byteorder_record: bool = False,
 ) -> None:
-    """Save a tensor, a state dict, or lists and dicts of those with numbers and text.
+    """Save `obj`: a tensor, a state dict, or lists and dicts of those with numbers and text.
 
-    If saving to a path fails, the file that was there is left whole. The other arguments choose
-    among PyTorch's kinds of pickle, and change nothing here.
+    `f` is a path or a binary file, which `load` reads. If saving to a path fails, the file that was
+    there is left whole. `pickle_module` and `pickle_protocol` change nothing here.
 
     >>> import io
     >>> file = io.BytesIO()
@@ -91,10 +91,16 @@ def load(
     mmap: bool | None = None,
     raw: bool = False,
 ) -> Any:
-    """What `save` saved, or a dict of the tensors in any other safetensors file.
+    """What `save` saved in `f`, a path or a file, or a dict of any safetensors file's tensors.
 
     A checkpoint that has changed since it was saved is refused. `raw=True` gives its entries as
     they are now, in a flat dict. Loading never runs code, whatever `weights_only` says.
+    `map_location`, `pickle_module` and `mmap` are there for PyTorch's sake.
+
+    >>> import io
+    >>> tg.save(tg.ones(2), file := io.BytesIO())
+    >>> tg.load(io.BytesIO(file.getvalue()))
+    tensor([1., 1.])
     """
     if isinstance(map_location, str | dtypes.device):
         dtypes.check_device(map_location)

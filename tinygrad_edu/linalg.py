@@ -244,7 +244,7 @@ def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
 
 
 def vector_norm(x: Tensor, ord: float = 2, *args: Any, **kwargs: Any) -> Tensor:
-    """(Σ |x|^ord)^(1/ord), with the `dim`, `keepdim` and `dtype` of the top-level `norm`."""
+    """(Σ |x|^ord)^(1/ord), with the `dim`, `keepdim` and `dtype` of `tg.norm`."""
     return reductions.norm(x, ord, *args, **kwargs)
 
 

@@ -31,6 +31,9 @@ class Adam(ArrayOptimizer):
     >>> tg.optim.Adam([w], lr=0.1).step()
     >>> w
     tensor([-0.1000,  0.1000], requires_grad=True)
+
+    `betas` is (β₁, β₂). `weight_decay` · w is added to the gradient g; `AdamW` keeps it apart.
+    `amsgrad` divides by the largest v so far.
     """
 
     _options = "maximize foreach capturable differentiable fused decoupled_weight_decay"
@@ -73,7 +76,16 @@ class Adam(ArrayOptimizer):
 
 
 class AdamW(Adam):
-    """Adam, with a weight decay that bypasses the averages: w ← (1 − lr · weight_decay) w."""
+    """`Adam`, with a weight decay that bypasses the averages: w ← (1 − lr · weight_decay) w.
+
+    The settings are those of `Adam`.
+
+    >>> w = tg.ones(1, requires_grad=True)
+    >>> w.grad = tg.zeros(1)
+    >>> tg.optim.AdamW([w], lr=0.1, weight_decay=0.5).step()
+    >>> w
+    tensor([0.9500], requires_grad=True)
+    """
 
     def __init__(
         self,
@@ -93,7 +105,14 @@ class AdamW(Adam):
 class RMSprop(ArrayOptimizer):
     """v ← α v + (1 − α) g², then w ← w − lr · g / (√v + eps).
 
-    `centered` puts the gradient's variance in place of v.
+    α is `alpha`, and g is the gradient plus `weight_decay` · w. `centered` puts the gradient's
+    variance in place of v. With `momentum`, the steps add up to a velocity, as in `SGD`.
+
+    >>> w = tg.zeros(1, requires_grad=True)
+    >>> w.grad = tg.tensor([5.0])
+    >>> tg.optim.RMSprop([w], lr=0.1, alpha=0.75).step()
+    >>> w
+    tensor([-0.2000], requires_grad=True)
     """
 
     _options = "capturable foreach maximize differentiable"
@@ -137,7 +156,17 @@ class RMSprop(ArrayOptimizer):
 
 
 class Adagrad(ArrayOptimizer):
-    """s ← s + g², then w ← w − lr · g / (√s + eps), so that the steps only ever shrink."""
+    """s ← s + g², then w ← w − lr · g / (√s + eps), so that the steps only ever shrink.
+
+    s starts at `initial_accumulator_value`, and g is the gradient plus `weight_decay` · w. After t
+    steps, the rate is lr / (1 + t · `lr_decay`).
+
+    >>> w = tg.zeros(1, requires_grad=True)
+    >>> w.grad = tg.tensor([5.0])
+    >>> tg.optim.Adagrad([w], lr=0.1).step()
+    >>> w
+    tensor([-0.1000], requires_grad=True)
+    """
 
     _options = "foreach maximize differentiable fused"
 

@@ -17,7 +17,7 @@ class SGD(ArrayOptimizer):
     >>> w
     tensor([0.8000], requires_grad=True)
 
-    With momentum μ it follows a velocity, v ← μ v + (1 − dampening) g, that starts as the first
+    With `momentum` μ it follows a velocity, v ← μ v + (1 − dampening) g, that starts as the first
     gradient. `nesterov` looks one step ahead, and follows g + μ v. Every optimizer also takes
     `maximize=True`, to climb the gradient.
     """

@@ -71,7 +71,11 @@ def made_from(data: Any, tensor: Tensor) -> Tensor:
 
 
 def from_numpy(array: NDArray[Any]) -> Tensor:
-    """A tensor that shares the array's memory, so that a change to one shows in the other."""
+    """A tensor that shares the array's memory, so that a change to one shows in the other.
+
+    >>> tg.from_numpy(np.ones(2))
+    tensor([1., 1.], dtype=torch.float64)
+    """
     if not isinstance(array, np.ndarray):
         raise TypeError(f"from_numpy needs an array, not {type(array).__name__}; use tensor().")
     dtypes.dtype_of(array.dtype)
@@ -155,7 +159,11 @@ class TensorBase(Viewable):
 
     @property
     def shape(self) -> dtypes.Size:
-        """The size of each dimension."""
+        """The size of each dimension.
+
+        >>> tg.zeros(2, 3).shape
+        torch.Size([2, 3])
+        """
         return dtypes.Size(self._array.shape)
 
     @property
@@ -182,7 +190,11 @@ class TensorBase(Viewable):
 
     @property
     def requires_grad(self) -> bool:
-        """Whether ops on this tensor are recorded, so that it can be given a gradient."""
+        """Whether ops on this tensor are recorded, so that it can be given a gradient.
+
+        >>> (tg.ones(1) + tg.ones(1, requires_grad=True)).requires_grad
+        True
+        """
         return self._node.tracked
 
     @requires_grad.setter
@@ -209,7 +221,14 @@ class TensorBase(Viewable):
 
     @property
     def grad(self) -> Tensor | None:
-        """The sum of the gradients from every `backward()` since this was last cleared."""
+        """The sum of the gradients from every `backward()` since this was last cleared.
+
+        >>> x = tg.tensor(3.0, requires_grad=True)
+        >>> (2 * x).backward()
+        >>> (5 * x).backward()
+        >>> x.grad
+        tensor(7.)
+        """
         node = self._node
         if self._grad is None and node.op and not node.owner:
             warn(
@@ -231,7 +250,11 @@ class TensorBase(Viewable):
         self._grad = grad
 
     def detach(self) -> Tensor:
-        """The same memory without the history, so that no gradient flows back through it."""
+        """The same memory without the history, so that no gradient flows back through it.
+
+        >>> (2 * tg.ones(1, requires_grad=True)).detach()
+        tensor([2.])
+        """
         twin: Tensor = alias(self._result_class, self)
         return twin
 
@@ -251,7 +274,11 @@ class TensorBase(Viewable):
 
     @property
     def data(self) -> Tensor:
-        """The same as `detach()`. Assigning to it gives this tensor other memory."""
+        """The same as `detach()`. Assigning to it gives this tensor other memory.
+
+        >>> tg.ones(1, requires_grad=True).data
+        tensor([1.])
+        """
         return self.detach()
 
     @data.setter

@@ -90,7 +90,11 @@ def set_default_dtype(d: dtype) -> None:
 
 
 class device:
-    """Where a tensor lives. Any device can be named, but only the CPU can be used."""
+    """Where a tensor lives. Any `type` and `index` can be named, but only "cpu" can be used.
+
+    >>> tg.ones(1, device=tg.device("cpu")).device
+    device(type='cpu')
+    """
 
     def __init__(self, type: "str | device", index: int | None = None) -> None:
         self.type, _, number = str(type).partition(":")

@@ -121,7 +121,14 @@ default_generator.seed()
 
 
 def manual_seed(seed: int) -> Generator:
-    """Restart the stream that every draw, layer and loader uses unless it is given another."""
+    """Restart the stream that every draw, layer and loader uses unless it is given another.
+
+    The same `seed` gives the same numbers as in PyTorch.
+
+    >>> _ = tg.manual_seed(0)
+    >>> tg.rand(2)
+    tensor([0.4963, 0.7682])
+    """
     return default_generator.manual_seed(seed)
 
 

@@ -189,7 +189,11 @@ class Tensor(TensorBase):
         return creation.from_sizes_or_data(args, self.dtype)
 
     def cpu(self, **defaults: Any) -> Tensor:
-        """The tensor itself, since there is no other device."""
+        """The tensor itself, since there is no other device.
+
+        >>> tg.ones(1).cpu()
+        tensor([1.])
+        """
         return self.to("cpu", **defaults)
 
     def cuda(self, *args: Any, **kwargs: Any) -> Tensor:
@@ -206,7 +210,11 @@ class Tensor(TensorBase):
 
     @property
     def T(self) -> Tensor:
-        """With the order of the dimensions reversed."""
+        """With the order of the dimensions reversed.
+
+        >>> tg.zeros(2, 3).T.shape
+        torch.Size([3, 2])
+        """
         return shapes.permute(self, *reversed(range(self._array.ndim)))
 
     @property

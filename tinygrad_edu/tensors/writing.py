@@ -178,7 +178,11 @@ def fill_(self: Tensor, value: Any) -> Tensor:
 
 
 def zero_(self: Tensor) -> Tensor:
-    """Set every element to 0."""
+    """Set every element to 0.
+
+    >>> tg.ones(2).zero_()
+    tensor([0., 0.])
+    """
     if (node := write(self, 0)._node).op and mode.recording:
         node.label = "zero"
     return self

@@ -60,6 +60,10 @@ class MNIST(StandardDataset):
     """Handwritten digits: 60,000 to train on and 10,000 to test on.
 
     An example is a Pillow picture and its label. `data` and `targets` hold them all, as tensors.
+
+    The files are under the folder `root`, where `download=True` puts them if they are missing.
+    `train=False` gives the test set. `transform`, such as `vision.transforms.ToTensor()`, is
+    applied to each picture, and `target_transform` to each label.
     """
 
     mirrors = [

@@ -64,7 +64,11 @@ class Lambda(Transform):
 
 
 class ToTensor(Transform):
-    """A picture or an array as a tensor (channels, height, width), with bytes divided by 255."""
+    """A picture or an array as a tensor (channels, height, width), with bytes divided by 255.
+
+    >>> tg.vision.transforms.ToTensor()(np.array([[0, 51, 255]], dtype=np.uint8))
+    tensor([[[0.0000, 0.2000, 1.0000]]])
+    """
 
     def forward(self, pic: Any) -> tg.Tensor:
         return functional.to_tensor(pic)
