@@ -22,7 +22,7 @@ from .func import vmap
 from .ops.kinds.declaring import op
 from .replaying import ReplayError, replay
 from .tensors import Tensor
-from .tensors.base import as_tensor, from_numpy
+from .tensors.base import as_tensor, from_dlpack, from_numpy
 from .tensors.functions.comparisons import (
     allclose, bitwise_and, bitwise_not, bitwise_or, bitwise_xor, eq, equal, ge, gt, isclose,
     isfinite, isinf, isnan, le, logical_and, logical_not, logical_or, logical_xor, lt, ne,
@@ -32,8 +32,8 @@ from .tensors.functions.creation import (
     arange, eye, full, full_like, linspace, logspace, ones, ones_like, tensor, zeros, zeros_like,
 )
 from .tensors.dtypes import (
-    Size, device, dtype, float16, float32, float64, get_default_dtype, int16, int32, int64, int8,
-    set_default_dtype, uint8,
+    Size, contiguous_format, device, dtype, float16, float32, float64, get_default_dtype, int16,
+    int32, int64, int8, preserve_format, set_default_dtype, strided, uint8,
 )
 from .tensors.generator import (
     Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state,

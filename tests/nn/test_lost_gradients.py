@@ -13,7 +13,7 @@ from tinygrad_edu import nn
 @pytest.mark.parametrize("loss", [F.cross_entropy, F.nll_loss], ids=["cross_entropy", "nll_loss"])
 def test_a_batch_of_only_ignored_labels_gives_zero_gradients(loss, weight):
     z = tg.zeros(4, 3, requires_grad=True)
-    with pytest.warns(tg.MistakeWarning, match="loss is nan"):  # as it is in PyTorch
+    with pytest.warns(tg.MistakeWarning, match="loss is nan.*Every label"):  # PyTorch's is too
         loss(z, tg.tensor([-100] * 4), weight).backward()
     assert z.grad.tolist() == [[0.0] * 3] * 4
 

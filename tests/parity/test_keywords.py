@@ -47,11 +47,10 @@ def test_signatures_have_every_optional_keyword(place):
             have |= {*IDLE, "dtype", "device", "requires_grad"} if have & REST else set()
         if not (name.startswith("_") or name in TAKE_ANYTHING):
             missing |= {f"{name}({keyword})" for keyword in wanted - have}
-    assert not missing - CALLED_BELOW - LACKING
+    assert not missing - CALLED_BELOW
 
 
 TAKE_ANYTHING = {"compile", "cuda", "use_deterministic_algorithms"}
-LACKING = {"inverse(out)", "slogdet(out)", "svd(out)"}
 REST = {"options", "defaults"}
 CALLED_BELOW = {"requires_grad_(mode)", "uniform_(from_)", "uniform_(to)", "resize_(memory_format)"}
 CALLS = [

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from ..tensors import Tensor
+from ..tensors.public import public
 from .missing import load
 
 LINALG = "tinygrad_edu.linalg"
@@ -17,6 +18,7 @@ class SVD(NamedTuple):
         return f"torch.return_types.svd(\nU={self.U!r},\nS={self.S!r},\nV={self.V!r})"
 
 
+@public
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> SVD:
     """input = U diag(S) Vᵀ. `linalg.svd` gives Vᵀ itself, and square matrices by default."""
     u, s, vh = load(LINALG).svd(input, full_matrices=not (some and compute_uv))
@@ -25,6 +27,7 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> SVD:
     return SVD(u, s, vh.mT)
 
 
+@public
 def inverse(input: Tensor) -> Tensor:
     """`linalg.inv`"""
     result: Tensor = load(LINALG).inv(input)
@@ -37,6 +40,7 @@ def det(input: Tensor) -> Tensor:
     return result
 
 
+@public
 def slogdet(input: Tensor) -> Any:
     """`linalg.slogdet`"""
     return load(LINALG).slogdet(input)

@@ -84,9 +84,11 @@ def from_numpy(array: NDArray[Any]) -> Tensor:
     return made_from(array, tensor)
 
 
-def from_dlpack(ext_tensor: Any) -> Tensor:
-    """A tensor that shares the memory of another library's array."""
-    return from_numpy(np.from_dlpack(ext_tensor))
+def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:
+    """A tensor that shares the memory of another library's array, unless it is to be a `copy`."""
+    dtypes.check_device(device)
+    array = np.from_dlpack(ext_tensor)
+    return from_numpy(array.copy() if copy else array)
 
 
 def converted(value: Any, dtype: Any) -> Tensor:

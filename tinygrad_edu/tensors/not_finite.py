@@ -126,6 +126,8 @@ def describe(node: Node, result: Array, verb: str) -> str:
 
 def advice(node: Node) -> str:
     name = node.op.name if node.op else ""
+    if name == "divide" and node.label in ("cross_entropy", "nll_loss"):
+        return "Every label in this batch is ignored, or has a weight of 0."
     return STABLE_FORMS.get(
         "softmax" if name.endswith("softmax") else name.rstrip("012"), TOO_LARGE
     )
