@@ -11,7 +11,9 @@ import textwrap
 
 import pytest
 
+from tests.engine.test_size import lines_of_code
 from tests.scripts import ROOT, run_script
+from tests.test_imports import LAYERS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(
@@ -64,6 +66,19 @@ def check_page(text, folder):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_page(page, tmp_path):
     check_page(page.read_text(encoding="utf-8"), tmp_path)
+
+
+def test_the_readme_gives_the_true_lengths():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    shown = {path: int(count) for path, count in re.findall(r"\((\S+\.py)\) \| (\d+)", readme)}
+    assert len(shown) == 5
+    assert shown == {path: len(lines_of_code(ROOT / path)) for path in shown}
+
+
+def test_the_table_of_folders_is_the_order_of_imports():
+    page = (ROOT / "docs/contributing.md").read_text(encoding="utf-8")
+    cells = re.findall(r"(?m)^\| (`.*?) \|", page.split("## Layout")[1].split("\n## ")[0])
+    assert [set(re.findall(r"`(\w+)", cell)) for cell in cells] == LAYERS[::-1]
 
 
 def page_with(code, output):
