@@ -58,7 +58,7 @@ EXTRAS = {
     "vision": program(VISION),
     "examples": [ROOT / "examples/digits_mlp.py"],
     "test": ["-m", "pytest", "--collect-only", "-n0", ROOT / "tests", ROOT / "tinygrad_edu"],
-    "docs": ["-m", "mkdocs", "build", "--strict", "--quiet", "-f", ROOT / "mkdocs.yml"],
+    "docs": ["-m", "mkdocs", "build", "--strict", "-f", ROOT / "mkdocs.yml"],
 }
 
 
