@@ -16,12 +16,12 @@ from ..ops.kinds.door import exits, run
 from ..ops.kinds.guard import check_shape
 from ..ops.kinds.several import layout_of, packed, unpacked
 from ..passes.numpy_functions import any_tracked
-from ..passes.traced import Traced, recast
+from ..passes.traced import Traced, first_order_only, recast
 from ..tensors import Tensor
 from ..tensors.base import as_tensor, new
 from ..tensors.modes import no_grad, set_grad_enabled
 from .context import FunctionCtx, Kept, among, place_of, snapshot
-from .once import Hidden, Varying, first_order_only, floats_within, kept_intermediate, left_graph
+from .once import Hidden, Varying, floats_within, kept_intermediate, left_graph
 from .once import once_differentiable as once_differentiable
 
 

@@ -7,12 +7,11 @@ the graph takes that number for a constant.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from ..engine import Array, Op, Value
+from ..engine import Op, Value
 from ..engine.graph import Memory
-from ..ops.kinds import Flat, op
-from ..ops.kinds.door import Function, Observer, change, peek, plain
+from ..ops.kinds import Flat
+from ..ops.kinds.door import Function, Observer, change, peek
+from ..ops.kinds.hidden import is_constant
 from ..reach import within_reach
 from ..tensors.modes import no_grad
 
@@ -20,22 +19,6 @@ from ..tensors.modes import no_grad
 def once_differentiable(backward: Callable[..., Any]) -> Any:
     """Mark a `backward` that works outside the graph. Its second derivative is refused."""
     return no_grad()(backward)
-
-
-@op
-def first_order_only(gradient: Array, reason: str, *sources: Array) -> Array:
-    """A gradient that depends on the sources in a way that the graph does not show"""
-    return gradient.copy()
-
-
-@first_order_only.grad("gradient")
-def _(grad: Array) -> Array:
-    return grad
-
-
-@first_order_only.grad("sources")
-def _(reason: str) -> None:
-    raise RuntimeError(reason)
 
 
 class Varying(Observer):
@@ -83,11 +66,6 @@ class Hidden(Observer):
 
 def floats_within(*roots: Any) -> dict[int, Any]:
     """The numbers outside any graph that these objects lead to, by their ids."""
-
-    def is_constant(x: Any) -> bool:
-        is_array = isinstance(plain(x), np.ndarray | np.generic) and plain(x).dtype.kind == "f"
-        return type(x) is float or (is_array and not (isinstance(x, Value) and x._node.tracked))
-
     return {id(x): x for _, x in within_reach(("", root) for root in roots) if is_constant(x)}
 
 

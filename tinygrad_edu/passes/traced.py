@@ -11,7 +11,7 @@ from ..engine import Array, Node, Op, Shape, Value, chain_rule, wrap
 from ..engine.backward import Parts
 from ..engine.errors import refuse_changed
 from ..engine.memory import changed_since, intact_values
-from ..ops.kinds import Fused
+from ..ops.kinds import Fused, op
 from ..ops.kinds.door import peek
 from ..ops.kinds.views import Viewable
 from . import numpy_functions
@@ -162,6 +162,22 @@ def recast(cls: type[Any], value: Array) -> Any:
     return wrap(cls, np.asarray(value), Node(value))
 
 
+@op
+def first_order_only(gradient: Array, reason: str, *sources: Array) -> Array:
+    """A gradient that depends on the sources in a way that the graph does not show"""
+    return gradient.copy()
+
+
+@first_order_only.grad("gradient")
+def _(grad: Array) -> Array:
+    return grad
+
+
+@first_order_only.grad("sources")
+def _(reason: str) -> None:
+    raise RuntimeError(reason)
+
+
 def recorded_step(node: Node, grad: Array, edges: Any) -> Parts:
     """The chain rule on values that are joined to the graph, so that it is recorded in turn."""
     saved, op = intact_values(node, edges), node.op
@@ -180,6 +196,9 @@ def recorded_step(node: Node, grad: Array, edges: Any) -> Parts:
         values.append(op.terms_at_higher_order(node))
     values.append(lifted(saved[-1], node, True) if node.values else node)
     parts = chain_rule(node, grad, edges, values)
+    if isinstance(op, Fused) and op.only_once:
+        sources = [value for value in values if isinstance(value, Value)]
+        parts = [(x, first_order_only(part, op.only_once, *sources)) for x, part in parts]
     return [(x, part if type(part) is Traced else recast(Traced, part)) for x, part in parts]
 
 

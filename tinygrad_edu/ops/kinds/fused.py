@@ -28,6 +28,8 @@ class PassTerms(Terms):
 
 
 class Fused(Plain):
+    only_once = ""  # the reason why it has no second derivative, if it has none
+
     def __init__(self, forward: Function) -> None:
         super().__init__(forward)
         kinds = {name: each.kind for name, each in inspect.signature(forward).parameters.items()}

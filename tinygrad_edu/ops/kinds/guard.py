@@ -19,6 +19,7 @@ from ...nested import mapped
 from ..sums import broadcasts
 from .door import StandIn, exits, plain, run
 from .fused import Fused, PassTerms
+from .hidden import floats_read_by, left_behind
 from .plain import shape_of
 from .views import hides_layout
 
@@ -35,6 +36,7 @@ class Guarded(Fused):
         self, function: Function, rules: dict[str, Function | None], terms: dict[str, Function]
     ) -> None:
         super().__init__(guarded_forward(function, terms))
+        self.unwatched = [*rules.values(), *terms.values()]  # until the first call
         for name, term in terms.items():
             self.terms[name] = Rule(self, protected(term, f"The term '{name}' of {self.name}"), -1)
         for name, rule in rules.items():
@@ -66,7 +68,11 @@ class Guarded(Fused):
         return lambda known: [*pick(known), position, shape_of(known[:-1])]
 
     def apply(self, args: Sequence[Any]) -> Any:
+        before = floats_read_by(*self.unwatched) if self.unwatched else set()
         result = super().apply(args)
+        if self.unwatched and not isinstance(result, StandIn):
+            left, self.unwatched = floats_read_by(*self.unwatched) - before, []
+            self.only_once = left_behind(self.name, min(left)[0]) if left else self.only_once
         if isinstance(result, Value) and (node := result._node).op:
             for rule, _ in node.edges:
                 if rule.position not in self.rules:
