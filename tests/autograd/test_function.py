@@ -511,3 +511,24 @@ def test_a_tensor_inside_an_object_on_ctx_is_watched():
     box.factor += 1
     with pytest.raises(RuntimeError, match="modified"):
         y.backward()
+
+
+@pytest.mark.parametrize("place", ["ctx", "saved", "closure"])
+def test_an_intermediate_in_a_parameter_is_refused_at_second_order(place):
+    box = []
+
+    class Sine(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.cosine = tg.nn.Parameter(x.cos())
+            ctx.save_for_backward(ctx.cosine)
+            box.append(ctx.cosine)
+            return x.sin()
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * {"ctx": ctx.cosine, "saved": ctx.saved_tensors[0]}.get(place, box[-1])
+
+    assert tg.func.grad(Sine.apply)(tg.tensor(0.0)) == 1
+    with pytest.raises(RuntimeError, match="Sine can be differentiated only once"):
+        tg.func.grad(tg.func.grad(Sine.apply))(tg.tensor(1.0))

@@ -92,7 +92,7 @@ class Call:
         self.function, self.name = function, function.__name__
         self.is_tensor = [isinstance(arg, Tensor) for arg in args]
         self.ctx = ctx = FunctionCtx(args)
-        self.given, start = set(map(id, args)), tick()
+        self.given, self.start = set(map(id, args)), tick()
         with no_grad(), Varying(args) as self.varying:
             result = function._run_forward(ctx, args)
         self.several = isinstance(result, tuple | list)
@@ -102,7 +102,7 @@ class Call:
             arg
             for arg in args
             if isinstance(arg, Tensor)
-            and arg._node.memory.written > start
+            and arg._node.memory.written > self.start
             and among(arg, self.results)
             and not arg.is_leaf
         ]
@@ -161,7 +161,8 @@ class Call:
             outputs[place] if recording and place is not None else each
             for each, place in zip(self.kept.saved, self.kept.places)
         ]
-        hidden, count = Hidden(self.varying.memories if recording else set()), exits.count
+        hidden = Hidden(self.varying.memories if recording else set(), self.start)
+        count = exits.count
         with hidden:
             self.ctx.saved_tensors = tuple(x if x is None else snapshot(x) for x in saved)
             with set_grad_enabled(recording):

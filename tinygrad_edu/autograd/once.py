@@ -47,13 +47,16 @@ class Varying(Observer):
 class Hidden(Observer):
     """Watches a backward function, for the use of such numbers that are not in the graph."""
 
-    def __init__(self, memories: set[Memory]) -> None:
-        self.memories = memories
+    def __init__(self, memories: set[Memory], start: int) -> None:
+        self.memories, self.start = memories, start
         self.used: list[Value] = []
 
     def note(self, args: Sequence[Any]) -> None:
-        constants = [x for x in args if isinstance(x, Value) and not x._node.tracked]
-        self.used += [x for x in constants if x._node.memory in self.memories]
+        for x in args:
+            if isinstance(x, Value) and (node := x._node).memory in self.memories:
+                made_as_leaf = node.op is None and node.time > self.start  # as a Parameter is
+                if made_as_leaf or not node.tracked:
+                    self.used.append(x)
 
     def apply(self, op: Op, args: Sequence[Any]) -> Any:
         self.note(() if isinstance(op, Flat) else args)  # a mask is a constant anyway
