@@ -13,7 +13,8 @@ PACKAGE = Path(tinygrad_edu.__file__).parent
 LAYERS = [
     {"engine"},
     {"nested"},
-    {"reach", "ops"},
+    {"reach"},
+    {"ops"},
     {"passes"},
     {"tensors"},
     {"func"},
