@@ -532,3 +532,20 @@ def test_an_intermediate_in_a_parameter_is_refused_at_second_order(place):
     assert tg.func.grad(Sine.apply)(tg.tensor(0.0)) == 1
     with pytest.raises(RuntimeError, match="Sine can be differentiated only once"):
         tg.func.grad(tg.func.grad(Sine.apply))(tg.tensor(1.0))
+
+
+@pytest.mark.parametrize("name", ["_saved", "_constant", "_dirty"])
+def test_ctx_keeps_the_users_private_names(name):
+    class Scaled(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            setattr(ctx, name, 3)
+            return x * 3
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * getattr(ctx, name)
+
+    x = tg.tensor(1.0, requires_grad=True)
+    Scaled.apply(x).backward()
+    assert x.grad == 3

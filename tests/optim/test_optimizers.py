@@ -1,6 +1,7 @@
 import copy
 import pickle
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -210,3 +211,37 @@ def test_a_dead_units_average_does_not_stay_denormal(dtype):
 def test_bad_arguments(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+def test_a_resumed_run_clears_denormals_at_the_same_step():
+    def run(stop):
+        w = weight()
+        optimizer, w.grad = optim.Adam([w]), tg.tensor([1e-36, 1.0])
+        for step in range(64):
+            if step == stop:
+                saved, optimizer = optimizer.state_dict(), optim.Adam([w])
+                optimizer.load_state_dict(saved)
+            optimizer.step()
+            w.grad[0] = 0
+        return optimizer.state[w]["exp_avg"].tolist()
+
+    assert run(stop=10) == run(stop=None)
+
+
+@every_optimizer
+def test_a_subclass_keeps_its_own_private_names(make):
+    w, twin = weight(), weight()
+    optimizer = make([w], lr=0.1)
+    names = "parameters starts change move move_packs descend options fitted is_stale"
+    vars(optimizer).update({f"_{name}": "mine" for name in names.split()})
+    optimizer.load_state_dict(optimizer.state_dict())
+    assert descend(optimizer, w, 3) == descend(make([twin], lr=0.1), twin, 3)
+
+
+def test_gradcheck_restores_what_an_optimizer_out_of_its_sight_has_cleared():
+    w = weight()
+    w.grad = tg.ones(2)
+    optimizer = optim.SGD([w])
+    hidden = weakref.ref(optimizer)
+    assert tg.autograd.gradcheck(lambda x: hidden().zero_grad() or x * x, (weight(),))
+    assert w.grad.tolist() == [1, 1]

@@ -20,14 +20,21 @@ class FunctionCtx:
     """Keep tensors with `save_for_backward`, and anything else as an attribute."""
 
     # Slots keep these apart from the user's attributes, which are `vars(ctx)`.
-    __slots__ = ("__dict__", "_constant", "_dirty", "_saved", "needs_input_grad", "saved_tensors")
+    __slots__ = (
+        "__dict__",
+        "_tinygrad_constant",
+        "_tinygrad_dirty",
+        "_tinygrad_saved",
+        "needs_input_grad",
+        "saved_tensors",
+    )
     saved_tensors: tuple[Any, ...]
 
     def __init__(self, args: Sequence[Any]) -> None:
         self.needs_input_grad = tuple(isinstance(a, Tensor) and a.requires_grad for a in args)
-        self._saved: Sequence[Any] = ()
-        self._constant: Sequence[Tensor] = ()
-        self._dirty: Sequence[Tensor] = ()
+        self._tinygrad_saved: Sequence[Any] = ()
+        self._tinygrad_constant: Sequence[Tensor] = ()
+        self._tinygrad_dirty: Sequence[Tensor] = ()
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep these for backward, which finds copies of them in `saved_tensors`."""
@@ -37,15 +44,15 @@ class FunctionCtx:
                     f"save_for_backward takes tensors, not {type(each).__name__}. Keep anything "
                     "else as an attribute, as in ctx.size = size."
                 )
-        self._saved = tensors
+        self._tinygrad_saved = tensors
 
     def mark_non_differentiable(self, *outputs: Tensor) -> None:
         """No gradient flows back from these outputs."""
-        self._constant = outputs
+        self._tinygrad_constant = outputs
 
     def mark_dirty(self, *inputs: Tensor) -> None:
         """Forward has changed these inputs in place, and returns them."""
-        self._dirty = inputs
+        self._tinygrad_dirty = inputs
 
     def set_materialize_grads(self, value: bool) -> None:
         """Backward gets zeros for an unused output either way, which mean the same as None."""
@@ -62,10 +69,15 @@ class Kept:
     def __init__(self, ctx: FunctionCtx, args: Sequence[Any], outputs: Sequence[Tensor]) -> None:
         # For each saved tensor, its place among the outputs, whose history is yet to be recorded.
         self.places = [
-            None if among(each, args) and not among(each, ctx._dirty) else place_of(each, outputs)
-            for each in ctx._saved
+            None
+            if among(each, args) and not among(each, ctx._tinygrad_dirty)
+            else place_of(each, outputs)
+            for each in ctx._tinygrad_saved
         ]
-        saved = [snapshot(each) if among(each, ctx._dirty) else each for each in ctx._saved]
+        saved = [
+            snapshot(each) if among(each, ctx._tinygrad_dirty) else each
+            for each in ctx._tinygrad_saved
+        ]
         self.saved = [*map(apart_from_numpy, saved)]
         self.attributes = vars(ctx)
         self.attributes |= {name: apart_from_numpy(value) for name, value in vars(ctx).items()}

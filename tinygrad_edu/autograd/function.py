@@ -98,7 +98,7 @@ class Call:
         self.several = isinstance(result, tuple | list)
         self.results = list(result) if self.several else [result]
         # A result that is an argument changed in place needs a new history, marked dirty or not.
-        ctx._dirty = ctx._dirty or [
+        ctx._tinygrad_dirty = ctx._tinygrad_dirty or [
             arg
             for arg in args
             if isinstance(arg, Tensor)
@@ -111,7 +111,7 @@ class Call:
             for place, each in enumerate(self.results)
             if isinstance(each, Tensor)
             and each.is_floating_point()
-            and not among(each, ctx._constant)
+            and not among(each, ctx._tinygrad_constant)
         ]
 
     def record(self, args: Sequence[Any]) -> Tensor:
@@ -137,12 +137,16 @@ class Call:
             for place, output in zip(self.places, unpacked(self.record(args), self.layout)):
                 output._node.label = f"{self.name}Backward"
                 outputs[place] = output
-        for tensor in self.ctx._dirty:
+        for tensor in self.ctx._tinygrad_dirty:
             if (dirty := place_of(tensor, self.results)) is None:
                 raise InputError(f"{self.name}.forward must return what it marks as dirty.")
             outputs[dirty] = tensor.copy_(outputs[dirty]) if recording else tensor
         # A dirty input now leads to this call, which must not hold it in turn.
-        self.results, self.ctx._dirty, self.ctx._saved = list(map(alias, self.results)), (), ()
+        self.results, self.ctx._tinygrad_dirty, self.ctx._tinygrad_saved = (
+            list(map(alias, self.results)),
+            (),
+            (),
+        )
         return outputs
 
     def gradients(self, grad: Array, out: Array, inputs: list[Any]) -> list[Any]:

@@ -36,7 +36,7 @@ class Adam(ArrayOptimizer):
     `amsgrad` divides by the largest v so far.
     """
 
-    _options = "maximize foreach capturable differentiable fused decoupled_weight_decay"
+    _tinygrad_options = "maximize foreach capturable differentiable fused decoupled_weight_decay"
 
     def __init__(
         self,
@@ -53,11 +53,11 @@ class Adam(ArrayOptimizer):
         settings = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         super().__init__(params, settings | {"amsgrad": amsgrad}, options)
 
-    def _starts(self, group: Group) -> dict[str, float]:
+    def _tinygrad_starts(self, group: Group) -> dict[str, float]:
         names = ["step", "exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * bool(group["amsgrad"])]
         return dict.fromkeys(names, 0)
 
-    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+    def _tinygrad_change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
         (steps, m, v, *largest), (beta1, beta2) = state, map(number, group["betas"])
         step = counted(steps)
         change = average_square(v, g, beta2)  # the only temporary array
@@ -115,7 +115,7 @@ class RMSprop(ArrayOptimizer):
     tensor([-0.2000], requires_grad=True)
     """
 
-    _options = "capturable foreach maximize differentiable"
+    _tinygrad_options = "capturable foreach maximize differentiable"
 
     def __init__(
         self,
@@ -132,11 +132,11 @@ class RMSprop(ArrayOptimizer):
         settings |= {"centered": centered, "weight_decay": weight_decay}
         super().__init__(params, settings, options)
 
-    def _starts(self, group: Group) -> dict[str, float]:
+    def _tinygrad_starts(self, group: Group) -> dict[str, float]:
         names = ["step", "square_avg"] + ["grad_avg"] * bool(group["centered"])
         return dict.fromkeys(names + ["momentum_buffer"] * bool(group["momentum"]), 0)
 
-    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+    def _tinygrad_change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
         (steps, v, *others), alpha = state, number(group["alpha"])
         counted(steps)
         change = average_square(v, g, alpha)
@@ -168,7 +168,7 @@ class Adagrad(ArrayOptimizer):
     tensor([-0.1000], requires_grad=True)
     """
 
-    _options = "foreach maximize differentiable fused"
+    _tinygrad_options = "foreach maximize differentiable fused"
 
     def __init__(
         self,
@@ -184,10 +184,10 @@ class Adagrad(ArrayOptimizer):
         settings["initial_accumulator_value"] = initial_accumulator_value
         super().__init__(params, settings, options)
 
-    def _starts(self, group: Group) -> dict[str, float]:
+    def _tinygrad_starts(self, group: Group) -> dict[str, float]:
         return {"step": 0, "sum": group["initial_accumulator_value"]}
 
-    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+    def _tinygrad_change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
         steps, total = state
         lr = lr / (1 + (counted(steps) - 1) * number(group["lr_decay"]))
         total += g * g
@@ -197,7 +197,7 @@ class Adagrad(ArrayOptimizer):
 class Adadelta(ArrayOptimizer):
     """w ← w − lr · Δ with Δ = g √(u + eps) / √(v + eps), where v averages g² and u averages Δ²."""
 
-    _options = "maximize capturable foreach differentiable"
+    _tinygrad_options = "maximize capturable foreach differentiable"
 
     def __init__(
         self,
@@ -213,10 +213,10 @@ class Adadelta(ArrayOptimizer):
         settings = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
         super().__init__(params, settings, options)
 
-    def _starts(self, group: Group) -> dict[str, float]:
+    def _tinygrad_starts(self, group: Group) -> dict[str, float]:
         return dict.fromkeys(["step", "square_avg", "acc_delta"], 0)
 
-    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+    def _tinygrad_change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
         (steps, v, u), eps, rho = state, number(group["eps"]), number(group["rho"])
         counted(steps)
         average_square(v, g, rho)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from types import GeneratorType
 from typing import Any
 
-from ..engine import InputError
+from ..engine import InputError, mode
+from ..ops.kinds.door import touch
 from ..tensors import Tensor
 from .progress import progress_of
 
@@ -74,7 +75,7 @@ class Optimizer:
                     "Start from value.detach().requires_grad_(), and compute the loss from that."
                 )
             names.setdefault(parameter, name)
-        if not names.keys().isdisjoint(self._parameters()):
+        if not names.keys().isdisjoint(self._tinygrad_parameters()):
             raise InputError("Some parameters appear in more than one parameter group.")
         group = {**param_group, "params": list(names)}
         if any(names.values()):
@@ -82,7 +83,7 @@ class Optimizer:
         group |= {key: value for key, value in self.defaults.items() if key not in group}
         self.param_groups.append(group)
 
-    def _parameters(self) -> list[Tensor]:
+    def _tinygrad_parameters(self) -> list[Tensor]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
 
     def zero_grad(self, set_to_none: bool = True) -> None:
@@ -96,6 +97,9 @@ class Optimizer:
         >>> print(w.grad)
         None
         """
+        if mode.observer:
+            for parameter in self._tinygrad_parameters():
+                touch(parameter)
         for group in self.param_groups:
             for parameter in group["params"]:
                 if set_to_none:
@@ -118,7 +122,7 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The state and the settings, with each parameter replaced by its position."""
-        position = {parameter: index for index, parameter in enumerate(self._parameters())}
+        position = {parameter: index for index, parameter in enumerate(self._tinygrad_parameters())}
         groups = [
             {key: value for key, value in group.items() if key != "params"}
             | {"params": [position[parameter] for parameter in group["params"]]}
@@ -138,9 +142,9 @@ class Optimizer:
         if ours != theirs:
             raise InputError(f"The saved groups have {theirs} parameters, but these have {ours}.")
         positions = [position for group in groups for position in group["params"]]
-        for position, parameter in zip(positions, self._parameters()):
+        for position, parameter in zip(positions, self._tinygrad_parameters()):
             if position in state:
-                state[parameter] = self._fitted(state.pop(position), parameter)
+                state[parameter] = self._tinygrad_fitted(state.pop(position), parameter)
         for group, current in zip(groups, self.param_groups):
             # A switch may be newer than the saved state. And AdamW stays AdamW, whatever it loads.
             kept = {key: x for key, x in current.items() if x is None or isinstance(x, bool)}
@@ -159,7 +163,7 @@ class Optimizer:
         """Loading ends here, so a subclass can fill in what an older state lacks."""
         vars(self).update(state)
 
-    def _fitted(self, state: State, parameter: Tensor) -> State:
+    def _tinygrad_fitted(self, state: State, parameter: Tensor) -> State:
         """A saved state in the dtype of the parameter that it now belongs to."""
 
         def cast(value: Any) -> Any:

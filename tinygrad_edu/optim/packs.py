@@ -21,7 +21,7 @@ class Pack:
     def __init__(
         self, parameters: list[Tensor], states: Mapping[Tensor, State], starts: dict[str, float]
     ) -> None:
-        self.parameters, self.steps = parameters, 0
+        self.parameters, self.steps = parameters, int(plain(states[parameters[0]].get("step", 0)))
         self.is_new = not any(states[parameters[0]].get(name) is not None for name in starts)
         self.vectors: list[Tensor] = []
         self.entries: list[tuple[Tensor, str, Tensor, Array]] = []

@@ -38,10 +38,10 @@ class SGD(ArrayOptimizer):
         settings |= {"weight_decay": weight_decay, "nesterov": nesterov}
         super().__init__(params, settings, options)
 
-    def _starts(self, group: Group) -> dict[str, float]:
+    def _tinygrad_starts(self, group: Group) -> dict[str, float]:
         return {"momentum_buffer": 0} if group["momentum"] else {}
 
-    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+    def _tinygrad_change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
         (velocity,), momentum = state, number(group["momentum"])
         velocity *= momentum
         velocity += (1 - group["dampening"]) * g if group["dampening"] else g

@@ -17,17 +17,20 @@ from .packs import Pack, packs_of, pieces
 
 
 class ArrayOptimizer(Optimizer):
-    """An optimizer whose `_change` says what to take off the weights, given their gradient."""
+    """An optimizer with a formula for what to take off the weights, given their gradient."""
 
     # Its keyword-only options, in the order in which PyTorch prints them. `maximize` climbs the
     # gradient; foreach, fused and capturable choose among PyTorch's kernels, and change no result.
-    _options = "maximize foreach differentiable fused"
+    _tinygrad_options = "maximize foreach differentiable fused"
 
     def __init__(self, params: Parameters, settings: Group, options: Group) -> None:
         for name, value in settings.items():
             if name != "betas" and not value >= 0:
                 raise InputError(f"{name} must be 0 or more, not {value}.")
-        off = {key: None if key in ("foreach", "fused") else False for key in self._options.split()}
+        off = {
+            key: None if key in ("foreach", "fused") else False
+            for key in self._tinygrad_options.split()
+        }
         if unknown := sorted(options.keys() - off.keys()):
             raise TypeError(f"{type(self).__name__} has no argument {unknown[0]!r}.")
         if options.get("differentiable"):
@@ -36,11 +39,11 @@ class ArrayOptimizer(Optimizer):
         self._packs: dict[int, tuple[Any, list[Pack]]] = {}
         self._last_step = tick()
 
-    def _starts(self, group: Group) -> dict[str, float]:
+    def _tinygrad_starts(self, group: Group) -> dict[str, float]:
         """The names of what it keeps for each parameter, with the number that each starts at."""
         raise NotImplementedError
 
-    def _change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
+    def _tinygrad_change(self, g: Array, lr: float, group: Group, *state: Array) -> Array:
         """The Δ of w ← w − Δ. It brings the `state` up to date in place, and leaves g as it is."""
         raise NotImplementedError
 
@@ -57,30 +60,32 @@ class ArrayOptimizer(Optimizer):
                 if (grad := parameter._grad) is not None:
                     parameters.append(parameter)
                     grads.append(grad)
-                    stale = stale or (grad._added > self._last_step and self._is_stale(grad))
+                    stale = stale or (
+                        grad._added > self._last_step and self._tinygrad_is_stale(grad)
+                    )
             if not grads:
                 continue
             moved = True
-            if starts := self._starts(group):
-                self._move_packs(index, group, parameters, starts)
+            if starts := self._tinygrad_starts(group):
+                self._tinygrad_move_packs(index, group, parameters, starts)
             else:
-                change(self._descend, *parameters, *grads, group, targets=len(grads))
+                change(self._tinygrad_descend, *parameters, *grads, group, targets=len(grads))
         now = tick()
-        if stale or not (moved or self._is_idle_on_purpose(now)):
+        if stale or not (moved or self._tinygrad_is_idle_on_purpose(now)):
             warn(FORGOT_ZERO_GRAD if stale else NO_GRADIENTS)
         self._last_step = now
         return loss
 
-    def _is_stale(self, grad: Tensor) -> bool:
+    def _tinygrad_is_stale(self, grad: Tensor) -> bool:
         """Whether a sum that backward() has added to began before the last step."""
         return max(grad._node.time, grad._restarted) < self._last_step and bool(grad._array.any())
 
-    def _is_idle_on_purpose(self, now: int) -> bool:
+    def _tinygrad_is_idle_on_purpose(self, now: int) -> bool:
         """Whether all is frozen, or a schedule is being tried out with no tensor work at all."""
         is_dry_run = "initial_lr" in self.param_groups[0] and now == self._last_step + 1
-        return is_dry_run or not any(each.requires_grad for each in self._parameters())
+        return is_dry_run or not any(each.requires_grad for each in self._tinygrad_parameters())
 
-    def _descend(self, *args: Any) -> None:
+    def _tinygrad_descend(self, *args: Any) -> None:
         """The step of an optimizer that keeps no state. It gets the weights, then the gradients."""
         group, count, dtype = args[-1], len(args) // 2, None
         lr, is_plain = group["lr"], not (group["maximize"] or group["weight_decay"])
@@ -90,7 +95,7 @@ class ArrayOptimizer(Optimizer):
                 dtype, rate = w.dtype, asarray(lr, w.dtype) if type(lr) is float else number(lr)
             w -= rate * (g if is_plain else adjusted(w, g, number(lr), group))
 
-    def _move_packs(
+    def _tinygrad_move_packs(
         self, index: int, group: Group, parameters: list[Tensor], starts: dict[str, float]
     ) -> None:
         key = (*starts, *map(id, parameters), *[each._array.dtype for each in parameters])
@@ -100,9 +105,9 @@ class ArrayOptimizer(Optimizer):
         for pack in packs:
             written = [*pack.parameters, *pack.vectors]
             grads = [each._grad for each in pack.parameters]
-            change(self._move, *written, *grads, group, pack, targets=len(written))
+            change(self._tinygrad_move, *written, *grads, group, pack, targets=len(written))
 
-    def _move(self, *args: Any) -> None:
+    def _tinygrad_move(self, *args: Any) -> None:
         """One pack's step. It gets the weights, the state's vectors, and then the gradients."""
         *arrays, group, pack = args
         count, lr = len(pack.parameters), number(group["lr"])
@@ -112,7 +117,7 @@ class ArrayOptimizer(Optimizer):
         if pack.is_new:  # a velocity starts as the first gradient
             group, pack.is_new = group | {"dampening": 0}, False
         g = np.concatenate(grads, axis=None) if count > 1 else grads[0].reshape((-1,))
-        for w, piece in zip(weights, pieces(self._change(g, lr, group, *state), weights)):
+        for w, piece in zip(weights, pieces(self._tinygrad_change(g, lr, group, *state), weights)):
             w -= piece
         pack.steps += 1
         is_due = not pack.steps % 64 or type(g) is not np.ndarray  # native code cannot count
@@ -121,14 +126,14 @@ class ArrayOptimizer(Optimizer):
             for vector in state:
                 vector *= np.abs(vector) >= np.finfo(vector.dtype).tiny
 
-    def _fitted(self, state: State, parameter: Tensor) -> State:
+    def _tinygrad_fitted(self, state: State, parameter: Tensor) -> State:
         for name, value in state.items():
             if name != "step" and isinstance(value, Tensor) and value.shape != parameter.shape:
                 raise InputError(
                     f"The saved {name} has shape {tuple(value.shape)}, but its parameter has "
                     f"{tuple(parameter.shape)}. Give the same parameters, in the same order."
                 )
-        return super()._fitted(state, parameter)
+        return super()._tinygrad_fitted(state, parameter)
 
 
 def number(setting: Any) -> Any:

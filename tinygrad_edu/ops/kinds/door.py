@@ -82,7 +82,7 @@ def take_out(value: Value) -> NDArray[Any]:
 
 
 def touch(value: Value) -> None:
-    """Tell any observer of a value whose memory is about to get another name."""
+    """Tell any observer of a value that is about to lose its `.grad`, or to share its memory."""
     if mode.observer:
         mode.observer.call(touch, value)
 
