@@ -5,6 +5,7 @@ names, and a failing example prints as code to paste. Every step is smooth, with
 """
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,11 @@ WRITES = [
     *["{a}[{key}] = 0.5", "{a}[{key}] += {b}", "{a}[{key}] *= 2", "{a}[[-1]] = {b}"],
 ]
 KEYS = ["0", "-1", "1:", ":1", "::2", "...", "None", ":, 0", "..., 1:", "0, -1", "-1, ::2"]
+
+MISFIT = re.compile(  # the only reasons for which a line may be left out
+    "no elements to index|too many indices|does not fit in place|not broadcast|as matrices"
+    "|(concatenate|stack) cannot work on|invalid for input of size|view size is not compatible"
+)
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,9 @@ def extended(program, templates, random):
         longer = Program(program.shapes, (*program.lines, line))
         try:
             values = longer.values(longer.inputs()).values()
-        except (tg.InputError, IndexError):
+        except (tg.InputError, IndexError) as error:
+            if not MISFIT.search(str(error)):
+                raise
             continue
         if all(0 < value.numel() <= 40 and value.abs().max() < 20 for value in values):
             return longer

@@ -47,7 +47,9 @@ def test_any_graph_is_told_with_the_gradients_of_backward(program):
     loss = program(*inputs)
     try:
         loss.backward(retain_graph=True)
-    except RuntimeError:
+    except RuntimeError as error:
+        if "modified by an inplace operation" not in str(error):
+            raise
         assert "changed in place" in tg.explain(loss).steps()
         return
     assert "backward-1" in tg.explain(loss).html()

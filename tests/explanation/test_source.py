@@ -75,7 +75,9 @@ def test_random_programs_with_views_and_writes(program, named):
     program = Program(program.shapes, tuple(lines))
     try:
         program(*program.inputs()).backward()
-    except RuntimeError:
+    except RuntimeError as error:
+        if "modified by an inplace operation" not in str(error):
+            raise
         assume(False)  # a write reached a value that backward needs
     check_source(program, program.shapes, named=named)
 
@@ -312,8 +314,9 @@ def test_other_shapes_than_the_recorded_ones_are_refused():
     function = function_in(tg.explain(x[keep].mean()).numpy_source())
     assert function(x=np.arange(3.0), keep=np.array([False, True, True]))[0] == 1.5
     for size, mask in [(4, [True, True, False, False]), (3, [True, True, True])]:
-        with pytest.raises(AssertionError):
+        with pytest.raises(AssertionError) as refusal:
             function(x=np.ones(size), keep=np.array(mask))
+        assert refusal.traceback[-1].name == function.__name__  # its own assert, which has no text
 
 
 AWKWARD = ['a"""b', "it's", "back\\slash", "new\nline", "lambda", "np", "put", "a.b", "a_b", "a b"]

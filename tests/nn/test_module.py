@@ -208,7 +208,7 @@ def test_lists_of_layers():
     del layers[0]
     assert dict(layers.named_children()) == {"0": b, "1": c}
     assert layers.pop() is c
-    with pytest.raises(IndexError):
+    with pytest.raises(IndexError, match="out of range"):
         layers[1]
     assert list(nn.Sequential(a, b, c)[1:].append(a)) == [b, c, a]
     with pytest.raises(TypeError, match=r"Sequential\(\*layers\)"):

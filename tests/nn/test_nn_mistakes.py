@@ -67,7 +67,7 @@ def test_error(mistake, message):
 
 
 def test_a_number_out_of_range_is_also_an_index_error():
-    with pytest.raises(IndexError):
+    with pytest.raises(IndexError, match="labels are out of range"):
         F.cross_entropy(ones(4, 2), LABELS)
 
 

@@ -44,7 +44,7 @@ def test_reading_and_writing_by_index(entries, as_tensors):
     try:
         expected = run(torch)
     except IndexError:
-        with pytest.raises(IndexError):
+        with pytest.raises(IndexError, match=r"too many indices|out of bounds|mismatch|not match"):
             run(tg)
     else:
         assert run(tg) == expected

@@ -1,5 +1,7 @@
 """Wherever PyTorch accepts a write between an op and its backward, so do we, with its numbers."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -29,7 +31,11 @@ def outcome(lib, record, written):
             target = [*inputs, result][written]
             target.add_(1) if target.is_floating_point() else target.zero_()
         (result * lib.tensor(weights)).sum().backward()
-    except RuntimeError:
+    except RuntimeError as error:
+        if lib is tg and not re.search(
+            "modified by an inplace|cannot be changed in place", str(error)
+        ):
+            raise
         return None
     return [result.tolist(), *(each.grad.tolist() for each in originals if each.requires_grad)]
 

@@ -151,6 +151,6 @@ def test_float32_stays_float32():
     ],
 )
 def test_what_has_no_op_is_refused_unless_nothing_is_tracked(source):
-    with pytest.raises((TypeError, tg.InputError)):
+    with pytest.raises((TypeError, tg.InputError), match=r"cut off|has no op|unexpected keyword"):
         run(source, *leaves())
     assert_allclose(run(source, tg.tensor(A), tg.tensor(B)), run(source, A, B))
