@@ -549,3 +549,22 @@ def test_ctx_keeps_the_users_private_names(name):
     x = tg.tensor(1.0, requires_grad=True)
     Scaled.apply(x).backward()
     assert x.grad == 3
+
+
+@pytest.mark.parametrize("change", ["h.data = h.detach() * 10", "h.t_()"])
+def test_a_saved_result_that_is_given_other_data_is_refused(change):
+    class Squared(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * 2 * ctx.saved_tensors[0]
+
+    h = tg.rand(2, 2, requires_grad=True) * 1
+    loss = Squared.apply(h).sum()
+    exec(change)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()

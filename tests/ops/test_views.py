@@ -69,18 +69,20 @@ def test_a_rewritten_family_goes_without_the_collector():
     def write():
         h = leaf() * 1
         view = h[:2]
-        view.mul_(2)
+        return view.mul_(2)
 
     write()
     gc.collect()
     gc.disable()
     try:
-        write()
+        view = write()
         assert gc.collect() == 0
+        assert view.tolist() == [2, 4]
     finally:
         gc.enable()
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "base",
     [

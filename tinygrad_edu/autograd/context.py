@@ -83,7 +83,7 @@ class Kept:
         self.attributes |= {name: apart_from_numpy(value) for name, value in vars(ctx).items()}
         self.note_containers()
         kept = within_reach([("", self.saved), ("", self.attributes)], into_code=False)
-        self.nodes = [each._node for _, each in kept if isinstance(each, Tensor)]
+        self.tensors = [(x, x._node, x._array) for _, x in kept if isinstance(x, Tensor)]
         self.time = tick()
 
     def note_containers(self) -> None:
@@ -95,8 +95,9 @@ class Kept:
         }
 
     def refuse_changes(self, name: str) -> None:
-        for node in self.nodes:
-            if changed_since(self.time, node):
+        for tensor, node, array in self.tensors:
+            is_replaced = tensor._array is not array and tensor._node is not node  # as by `.data =`
+            if is_replaced or changed_since(self.time, node):
                 raise RuntimeError(
                     f"{name}.backward needs a tensor of shape {node.shape} that forward kept, "
                     "which was modified by an inplace operation since. Call backward() before the "
