@@ -66,3 +66,11 @@ def test_a_wider_operand_or_dtype_is_kept():
     x = tg.ones(3, dtype=tg.float16)
     assert (x * np.ones(3, np.float32)).dtype == F.mse_loss(x, x.float()).dtype == tg.float32
     assert x.norm(dtype=tg.float32).dtype == x.softmax(0, tg.float32).dtype == tg.float32
+
+
+def test_normalising_millions_of_elements_keeps_its_digits():
+    x = np.random.default_rng(0).standard_normal(2**21, np.float32).clip(0)
+    exact = (x - x.mean(dtype=float)) / np.sqrt(x.var(dtype=float) + 1e-5)
+    np.testing.assert_allclose(F.layer_norm(tg.tensor(x), x.shape), exact, 2e-5, 1e-6)
+    found = F.batch_norm(tg.tensor(x[:, None]), None, None, training=True)
+    np.testing.assert_allclose(found[:, 0], exact, 2e-5, 1e-6)

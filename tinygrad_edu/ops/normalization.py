@@ -11,12 +11,18 @@ import numpy as np
 
 from ..engine import Array, Shape
 from .kinds import op
+from .sums import add_up
 from .windows import batch_first, batch_last, matrices
+
+WIDE = 2**16  # BLAS loses digits on longer rows
 
 
 @op
 def row_dot(a: Array, b: Array) -> Array:
     """The dot product of each row of a with that row of b, as a column"""
+    if a.shape[1] > WIDE:
+        half = a.shape[1] // 2
+        return row_dot(a[:, :half], b[:, :half]) + row_dot(a[:, half:], b[:, half:])
     return np.vecdot(a, b)[:, None]
 
 
@@ -31,6 +37,8 @@ def _(grad: Array, a: Array) -> Array:
 
 
 def row_sum(rows: Array) -> Array:
+    if rows.shape[1] > WIDE:
+        return add_up(rows, (1,), True)
     return (rows @ np.ones(rows.shape[1], rows.dtype))[:, None]  # BLAS is faster than sum()
 
 
