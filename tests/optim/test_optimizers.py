@@ -232,7 +232,7 @@ def test_a_resumed_run_clears_denormals_at_the_same_step():
 def test_a_subclass_keeps_its_own_private_names(make):
     w, twin = weight(), weight()
     optimizer = make([w], lr=0.1)
-    names = "parameters starts change move move_packs descend options fitted is_stale"
+    names = "parameters starts change move move_packs descend options fitted packs last_step"
     vars(optimizer).update({f"_{name}": "mine" for name in names.split()})
     optimizer.load_state_dict(optimizer.state_dict())
     assert descend(optimizer, w, 3) == descend(make([twin], lr=0.1), twin, 3)

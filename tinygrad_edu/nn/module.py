@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
 from ..tensors import Tensor
 from ..tensors.dtypes import dtype_of, float16, float32, float64
 from ..tensors.functions.conversion import requested_dtype
+from ..tensors.gradients import clear_gradients
 from . import state
 from .hooks import Hookable, call_with_hooks
 from .members import (
@@ -272,9 +273,7 @@ class Module(Hookable):
                 elif kind is Module and id(child := attributes[name]) not in seen:
                     seen.add(id(child))
                     modules.append(child)
-        for parameter in parameters:
-            if parameter._grad is not None:
-                parameter._grad = None if set_to_none else parameter._grad.detach_().zero_()
+        clear_gradients(parameters, set_to_none)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Replace the numbers of each parameter and buffer. Every conversion comes through here."""

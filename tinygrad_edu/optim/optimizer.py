@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from types import GeneratorType
 from typing import Any
 
-from ..engine import InputError, mode
-from ..ops.kinds.door import touch
+from ..engine import InputError
 from ..tensors import Tensor
+from ..tensors.gradients import clear_gradients
 from .progress import progress_of
 
 Group = dict[str, Any]
@@ -97,15 +97,8 @@ class Optimizer:
         >>> print(w.grad)
         None
         """
-        if mode.observer:
-            for parameter in self._tinygrad_parameters():
-                touch(parameter)
         for group in self.param_groups:
-            for parameter in group["params"]:
-                if set_to_none:
-                    parameter._grad = None
-                elif parameter._grad is not None:
-                    parameter._grad.detach_().zero_()
+            clear_gradients(group["params"], set_to_none)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move each parameter that has a gradient.

@@ -36,8 +36,8 @@ class ArrayOptimizer(Optimizer):
         if options.get("differentiable"):
             raise InputError("tinygrad_edu lacks differentiable=True. Write the step as ops.")
         super().__init__(params, settings | off | options)
-        self._packs: dict[int, tuple[Any, list[Pack]]] = {}
-        self._last_step = tick()
+        self._tinygrad_packs: dict[int, tuple[Any, list[Pack]]] = {}
+        self._tinygrad_last_step = tick()
 
     def _tinygrad_starts(self, group: Group) -> dict[str, float]:
         """The names of what it keeps for each parameter, with the number that each starts at."""
@@ -61,7 +61,7 @@ class ArrayOptimizer(Optimizer):
                     parameters.append(parameter)
                     grads.append(grad)
                     stale = stale or (
-                        grad._added > self._last_step and self._tinygrad_is_stale(grad)
+                        grad._added > self._tinygrad_last_step and self._tinygrad_is_stale(grad)
                     )
             if not grads:
                 continue
@@ -73,16 +73,17 @@ class ArrayOptimizer(Optimizer):
         now = tick()
         if stale or not (moved or self._tinygrad_is_idle_on_purpose(now)):
             warn(FORGOT_ZERO_GRAD if stale else NO_GRADIENTS)
-        self._last_step = now
+        self._tinygrad_last_step = now
         return loss
 
     def _tinygrad_is_stale(self, grad: Tensor) -> bool:
         """Whether a sum that backward() has added to began before the last step."""
-        return max(grad._node.time, grad._restarted) < self._last_step and bool(grad._array.any())
+        began = max(grad._node.time, grad._restarted)
+        return began < self._tinygrad_last_step and bool(grad._array.any())
 
     def _tinygrad_is_idle_on_purpose(self, now: int) -> bool:
         """Whether all is frozen, or a schedule is being tried out with no tensor work at all."""
-        is_dry_run = "initial_lr" in self.param_groups[0] and now == self._last_step + 1
+        is_dry_run = "initial_lr" in self.param_groups[0] and now == self._tinygrad_last_step + 1
         return is_dry_run or not any(each.requires_grad for each in self._tinygrad_parameters())
 
     def _tinygrad_descend(self, *args: Any) -> None:
@@ -99,9 +100,9 @@ class ArrayOptimizer(Optimizer):
         self, index: int, group: Group, parameters: list[Tensor], starts: dict[str, float]
     ) -> None:
         key = (*starts, *map(id, parameters), *[each._array.dtype for each in parameters])
-        made_for, packs = self._packs.get(index, (None, []))
+        made_for, packs = self._tinygrad_packs.get(index, (None, []))
         if made_for != key or not all(pack.is_current(self.state) for pack in packs):
-            self._packs[index] = key, (packs := packs_of(parameters, self.state, starts))
+            self._tinygrad_packs[index] = key, (packs := packs_of(parameters, self.state, starts))
         for pack in packs:
             written = [*pack.parameters, *pack.vectors]
             grads = [each._grad for each in pack.parameters]

@@ -27,7 +27,7 @@ from ..tensors.generator import Generator
 
 MOST = 1000  # items of one container that are looked into
 SCHEDULED = ("lr", "momentum", "betas")  # an optimizer's update reads these afresh at each step
-BOOKKEEPING = ("_last_step", "_packs", "__dict__", "__weakref__")
+BOOKKEEPING = ("_tinygrad_last_step", "_tinygrad_packs", "__dict__", "__weakref__")
 
 
 class Place(NamedTuple):

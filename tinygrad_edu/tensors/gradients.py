@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import threading
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from numpy import ndarray
 from .. import ops
 from ..engine import Array, InputError, Node, Value, chain_rule, mode, wrap
 from ..engine.graph import tick
-from ..ops.kinds.door import change, plain, run
+from ..ops.kinds.door import change, plain, run, touch
 from ..passes.traced import Observed, Traced, recast, recorded_step
 from ..passes.visiting import Gradients, run_pass
 from .base import TensorBase, as_tensor, new
@@ -77,6 +77,17 @@ def accumulate(
                 owner._grad = (
                     own_tensor(gradient, taken) if total is None else added(total, gradient)
                 )
+
+
+def clear_gradients(tensors: Iterable[Tensor], set_to_none: bool) -> None:
+    observer = mode.observer
+    for tensor in tensors:
+        if observer:
+            touch(tensor)
+        if set_to_none:
+            tensor._grad = None
+        elif tensor._grad is not None:
+            tensor._grad.detach_().zero_()
 
 
 def added(total: Tensor, gradient: Array) -> Tensor:
