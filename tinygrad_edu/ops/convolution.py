@@ -4,6 +4,8 @@ Of images, filters and results, each can be made from the other two. Those three
 another's gradients.
 """
 
+import math
+
 import numpy as np
 
 from ..engine import Array
@@ -68,11 +70,11 @@ def _(grad: Array, y: Array, window: Window, groups: int) -> Array:
 def correlation(x: Array, y: Array, window: Window, groups: int) -> Array:
     """Filters made by adding up what the window sees of x at each stop, scaled by y there"""
     frame, by_filter = Frame.around(x, window), matrices(batch_last(y), groups)
-    out = np.zeros((y.shape[1], x.shape[1] // groups, *frame.kernel), x.dtype)
-    total = matrices(out, groups)
+    shape = (y.shape[1], x.shape[1] // groups, *frame.kernel)
+    total = np.zeros((groups, math.prod(shape[1:]), shape[0] // groups), x.dtype)
     for place, columns in frame.columns(groups):
-        total += by_filter[..., place] @ columns.mT
-    return out
+        total += columns @ by_filter[..., place].mT  # BLAS is faster this way round
+    return np.ascontiguousarray(total.mT).reshape(shape)
 
 
 @correlation.grad("x")

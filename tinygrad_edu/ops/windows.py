@@ -13,7 +13,7 @@ import numpy as np
 
 from ..engine import Array, Shape
 
-TILE = 2**19  # bytes
+TILE = 2**21  # bytes
 
 
 class Slide(NamedTuple):

@@ -14,9 +14,10 @@ from ..ops import basics
 from ..ops.kinds.door import NUMPY_WARNINGS, OFF
 from ..reach import ATOMS
 from ..tensors import Tensor
+from ..tensors.base import lazy_tensor
 from ..tensors.dtypes import get_default_dtype
 from ..tensors.not_finite import all_finite
-from .results import awaits_backward, cut_off, lazy_tensor
+from .results import awaits_backward, cut_off
 from .source import Source
 from .survey import Place
 from .tape import Blame, Line, Tape, Variable

@@ -3,15 +3,9 @@
 from ..engine import Array
 from ..ops.kinds import op
 from ..tensors import Tensor
+from ..tensors.base import lazy_tensor
 from ..tensors.modes import enable_grad
 from . import ReplayError
-
-
-def lazy_tensor(array: Array, now: int) -> Tensor:
-    """A tensor that makes its node only if it is used. Most results of a step never are."""
-    tensor = object.__new__(Tensor)
-    tensor._array, tensor._restarted = array, now
-    return tensor
 
 
 @op

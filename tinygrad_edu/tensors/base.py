@@ -35,6 +35,13 @@ def new(array: Any) -> Tensor:
     return tensor
 
 
+def lazy_tensor(array: Any, now: int) -> Tensor:
+    """`new`, but the node is made only if it is used. That of a `.grad` seldom is."""
+    tensor: Tensor = object.__new__(TensorBase._result_class)
+    tensor._array, tensor._restarted = array, now
+    return tensor
+
+
 def computed(function: Any, *args: Any) -> Tensor:
     """A NumPy function of tensors, through which no gradient flows."""
     result: Tensor = ops.flat.apply((function, *args))
@@ -147,7 +154,7 @@ class TensorBase(Viewable):
     def _node(self) -> Node:  # type: ignore[override]
         """A node for a tensor that has none: a recorded write to its family has taken it away."""
         family, array = self._family, self._array
-        if family is None:  # or a replay has left the node for later
+        if family is None:  # or it is a `lazy_tensor`
             node = Node(array)
             node.time = self._restarted
             return node

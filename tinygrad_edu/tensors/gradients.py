@@ -13,12 +13,12 @@ import numpy as np
 from numpy import ndarray
 
 from .. import ops
-from ..engine import Array, InputError, Node, Value, chain_rule, mode, wrap
+from ..engine import Array, InputError, Node, Value, chain_rule, mode
 from ..engine.graph import tick
 from ..ops.kinds.door import change, plain, run, touch
 from ..passes.traced import Observed, Traced, recast, recorded_step
 from ..passes.visiting import Gradients, run_pass
-from .base import TensorBase, as_tensor, new
+from .base import TensorBase, as_tensor, lazy_tensor, new
 from .dtypes import FLOATS
 from .modes import enable_grad, no_grad, set_grad_enabled
 from .not_finite import check_finite
@@ -168,8 +168,7 @@ def own_tensor(gradient: Array, taken: set[int]) -> Tensor:
     """A gradient as a Tensor that shares memory with no other. `taken` is kept for one pass."""
     if type(gradient) is ndarray and gradient.base is None and id(gradient) not in taken:
         taken.add(id(gradient))
-        tensor: Tensor = wrap(TensorBase._result_class, gradient, Node(gradient))
-        return tensor
+        return lazy_tensor(gradient, tick())
     tensor = new(run(copy_in_rows, gradient))
     if isinstance(gradient, Value) and gradient._node.tracked:
         tensor._rewrite(ops.assign, gradient)

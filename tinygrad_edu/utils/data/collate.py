@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...engine import InputError
+from ...ops.kinds.door import run
 from ...tensors import Tensor
-from ...tensors.base import as_tensor
+from ...tensors.base import as_tensor, new
 from ...tensors.functions.creation import tensor
 from ...tensors.functions.pieces import stack
 from .dataset import Subset, TensorDataset, examples_at, reads_many
@@ -91,7 +92,13 @@ def require_equal(what: str, sizes: set[Any]) -> None:
 
 
 def rows_of_tensors(dataset: TensorDataset, rows: Any) -> list[Tensor]:
-    return [each[rows].contiguous() for each in dataset.tensors]
+    return [take(each, rows) for each in dataset.tensors]
+
+
+def take(tensor: Tensor, rows: Any) -> Tensor:
+    if tensor.requires_grad:
+        return tensor[rows].contiguous()
+    return new(run(lambda array: np.ascontiguousarray(array[rows]), tensor))
 
 
 # Ways to make a whole batch at once, which is many times faster. Each is filed under the
