@@ -11,7 +11,7 @@ from ..nn import Parameter
 from ..reach import ATOMS
 from ..tensors import Tensor
 from .program import Program
-from .run import Run, is_plain_container
+from .run import Run, arguments_in, is_plain_container
 from .survey import Survey
 from .tape import Tape
 from .watch import Watch
@@ -24,10 +24,10 @@ class Recording:
 
     def record(self, step: Step, args: Any, kwargs: Any, native: bool, may_change: bool) -> Any:
         """Run the step. It `may_change` what it reads, as in setting up an optimizer's state."""
-        given = leaves((args, kwargs))
-        roots = [("", step), *[("", x) for x in given if not isinstance(x, Tensor)]]
+        objects = [x for x in arguments_in((args, kwargs)) if not isinstance(x, Tensor)]
+        roots = [("", x) for x in (step, *objects)]
         before = Survey(roots)
-        self.fixed = must_stay_the_same(given, before)
+        self.fixed = must_stay_the_same(leaves((args, kwargs)), before)
         watch = Watch(before)
         run, tape = Run(watch.tape, args, kwargs, self.fixed), watch.tape
         owners = [*before.tensors, *self.fixed, *run.originals]
@@ -49,6 +49,7 @@ class Recording:
         self.signature, self.tensors = run.signature(old_gradients), after.tensors
         self.program = program = Program(tape, after.paths | before.paths)
         program.guards.append(f"len(args) == {len(args)} and len(kwargs) == {len(kwargs)}")
+        program.guards += [f"[*kwargs] == {program.name([*kwargs])}"] * (len(kwargs) > 1)
         for name, part in ("args", run.args), ("kwargs", run.kwargs):
             for key, value in parts_of(part).items():
                 self.guard_argument(run, value, f"{name}[{key!r}]", states)
@@ -76,6 +77,8 @@ class Recording:
         if is_plain_container(value):
             kind = program.name(type(value))
             program.guards.append(f"type({source}) is {kind} and len({source}) == {len(value)}")
+            if type(value) is dict:  # whose order the step may follow
+                program.guards.append(f"[*{source}] == {program.name([*value])}")
             for key, part in parts_of(value).items():
                 self.guard_argument(run, part, f"{source}[{program.text(key)}]", states)
         elif isinstance(value, Tensor) and value in run.originals:

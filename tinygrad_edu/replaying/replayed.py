@@ -23,7 +23,7 @@ class Replayed:
         self.step, self.native = step, native
         self.recordings: list[Recording] = []  # the latest first
         self.listing = f"{getattr(step, '__name__', 'This step')} has not been called yet."
-        self.unsettled = 0  # how many recordings in a row have changed what the step reads
+        self.unsettled = 0  # how many calls in a row have changed what the step reads
         self.misses = 0  # how many calls have found no recording, since one last came to be used
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -33,7 +33,7 @@ class Replayed:
             uses = recording.uses + 1
             is_checked = not uses & (uses - 1)  # at its 2nd, 4th, 8th... use, the step itself runs
             if (result := recording.run(args, kwargs, is_checked)) is not MISS:
-                recording.uses = uses
+                recording.uses, self.unsettled = uses, 0
                 return self.verify(recording, args, kwargs) if is_checked else result
         return self.record(args, kwargs)
 

@@ -76,6 +76,13 @@ def is_plain_container(value: Any) -> bool:
     return type(value) in (tuple, list, dict) or is_named_tuple
 
 
+def arguments_in(value: Any) -> list[Any]:
+    """What plain containers hold. Any other container is an object like the rest."""
+    if not is_plain_container(value):
+        return [value]
+    return [each for part in parts_of(value).values() for each in arguments_in(part)]
+
+
 def signature(value: Any) -> Any:
     """Something that is equal for two tapes' lines if they compute the same."""
     if isinstance(value, Variable):

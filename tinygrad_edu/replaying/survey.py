@@ -1,9 +1,11 @@
 """The places where Python keeps what a step reads. A recording takes those for constants."""
 
+import contextlib
 import copy
+import sys
 import zlib
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ import numpy as np
 from ..engine import Value
 from ..nested import CONTAINERS
 from ..nn import Module, Parameter
+from ..nn.hooks import TABLES
 from ..optim.stepping import ArrayOptimizer
 from ..reach import (
     ATOMS,
@@ -49,7 +52,7 @@ class Ids(list[int]):
 
 def is_plain_data(item: Any, depth: int = 3) -> bool:
     """Whether it is only numbers and text, in containers."""
-    if isinstance(item, dict):
+    if type(item) is dict:
         return all(type(key) in ATOMS | {type} for key in item) and is_plain_data(
             [*item.values()], depth
         )
@@ -67,10 +70,13 @@ class Survey:
 
     def __init__(self, roots: list[Named], ran: dict[CodeType, bool] | None = None) -> None:
         self.ran, self.names = ran, {name for code in ran or () for name in code.co_names}
+        self.names.update(TABLES)  # which a module's call looks up by their names as text
+        self.listed = Tensor if self.names & {"named_buffers", "state_dict"} else Parameter
         users = [code for code in ran or () if ran and ran[code]]
         self.words = {
             x for code in users for x in (*code.co_names, *code.co_consts) if type(x) is str
         }
+        self.tags = {x for x in self.words if not (x.startswith("_") or hasattr(Tensor, x))}
         self.scheduled: set[int] = set()
         self.places: dict[tuple[str, int, Any], Place] = {}
         self.paths = {id(x): (path, x) for path, x in within_reach(roots, members=self.members)}
@@ -87,10 +93,12 @@ class Survey:
             yield (f".{place.key}" if is_name and place.key else step, place.value)
 
     def is_read(self, name: str, value: Any) -> bool:
-        if self.ran is None or isinstance(value, Parameter | Module):
+        if self.ran is None or isinstance(value, (self.listed, Module)):
             return name not in BOOKKEEPING
         anything = self.words & {"getattr", "vars", "__dict__", "asdict"}
-        has_run = getattr(getattr(value, "fget", value), "__code__", None) in self.ran
+        function = value.fget if type(value) is property else value
+        function = value.__func__ if type(value) in (staticmethod, classmethod) else function
+        has_run = type(function) is FunctionType and function.__code__ in self.ran
         is_named = name in self.names or name in self.words or bool(anything) or has_run
         return is_named and name not in BOOKKEEPING
 
@@ -99,18 +107,24 @@ class Survey:
         if issubclass(cls, Value):
             hooks = item._node.hooks
             yield from [Place("", item, "", hooks)] if hooks is not None else ()
+            for name in self.tags:  # such as weight.mask. Asking for vars would slow the tensor.
+                with contextlib.suppress(AttributeError):
+                    yield Place(
+                        "getattr({0}, {1})", item, name, object.__getattribute__(item, name)
+                    )
         elif issubclass(cls, np.ndarray) and self.ran and not item.dtype.hasobject:
             yield Place("fingerprint({0})", item, None, fingerprint(item))
-        elif issubclass(cls, (*CONTAINERS, set)):
+        elif issubclass(cls, (*CONTAINERS, set, MappingProxyType)):
             yield from self.items_in(item)
+            yield from self.attributes_in(item) if is_users(cls.__module__) else ()
         elif cls is FunctionType and (self.ran is None or item.__code__ in self.ran):
-            yield from (Place("", item, "", x) for x in (item.__defaults__, item.__kwdefaults__))
-            for space, name in variables_of(item):
-                cell = getattr(space, "cells", {}).get(name)
-                read = "{0}.cell_contents" if cell else "{0}[{1}]"
-                yield Place(read, cell or space, name, space[name])
+            yield from self.variables_in(item)
+        elif cls is ModuleType and is_users(item.__name__):
+            yield Place("len({0})", vars(item), None, len(vars(item)))
+            yield from self.names_in(vars(item))
         elif issubclass(cls, type):
             for base in [each for each in item.__mro__ if is_users(each.__module__)]:
+                yield Place("len({0})", vars(base), None, len(vars(base)))  # as by an override
                 named = [pair for pair in vars(base).items() if self.is_read(*pair)]
                 yield from (Place("vars({0})[{1}]", base, name, value) for name, value in named)
         elif cls.__module__.startswith(__package__):  # another replayed function
@@ -120,8 +134,26 @@ class Survey:
         elif not issubclass(cls, FunctionType | ModuleType | Generator):
             yield from self.attributes_in(item)
 
+    def names_in(self, space: dict[str, Any]) -> Iterator[Place]:
+        for name, value in space.items():
+            if not name.startswith("__") and self.is_read(name, value):
+                yield Place("{0}[{1}]", space, name, value)
+
+    def variables_in(self, function: FunctionType) -> Iterator[Place]:
+        is_own = is_users(function.__module__)
+        for name in "__code__", "__defaults__", "__kwdefaults__":  # which a notebook reloads
+            if value := getattr(function, name):
+                yield Place(f"{{0}}.{name}" * is_own, function, "", value)
+        yield from self.names_in(vars(function))
+        for space, name in variables_of(function):
+            cell = getattr(space, "cells", {}).get(name)
+            read = "{0}.cell_contents" if cell else "{0}[{1}]"
+            yield Place(read, cell or space, name, space[name])
+        for name in function.__code__.co_names if is_own else ():  # it may import as it runs
+            yield Place("", function, "", sys.modules.get(name))
+
     def items_in(self, item: Any) -> Iterator[Place]:
-        is_dict = isinstance(item, dict)
+        is_dict = isinstance(item, dict | MappingProxyType)
         if type(item) is not tuple and id(item) not in self.scheduled and is_plain_data(item):
             yield Place("{0}", item, None, copy.deepcopy(item))  # which one == compares
             return
@@ -135,6 +167,8 @@ class Survey:
             is_live = id(item) in self.scheduled and key in SCHEDULED and key not in self.words
             if not (is_live and (key == "lr" or value)):
                 yield Place("" if isinstance(item, tuple) else "{0}[{1}]", item, key, value)
+            elif key == "momentum":  # with none, an optimizer takes another way
+                yield Place("(not {0}['momentum'])", item, None, False)
 
     def attributes_in(self, item: Any) -> Iterator[Place]:
         if isinstance(item, ArrayOptimizer):
