@@ -28,6 +28,10 @@ CASES = {
     "a late import": ("def f():\n from my_config import k\n return k", "x * f()", SETTING),
     "a function's attribute": ("def f(): return f.k\nf.k = 1", "x * f()", "f.k = 2"),
     "reloaded code": ("def f(): return 1", "x * f()", "f.__code__ = (lambda: 2).__code__"),
+    "a wrapper": (
+        "import functools\n@functools.wraps(tg.tanh)\ndef f(x): return x * K", "f(x)", "K = 2",
+    ),
+    "a dict's method": ("d = dict(k=1)\nget = d.get", "x * get('k')", "d['k'] = 2"),
     "a default": ("def f(k=1): return k", "x * f()", "f.__defaults__ = (2,)"),
     "a dict with dots": (
         "class D(dict): __getattr__ = dict.__getitem__\nd = D(k=1)", "x * d.k", "d['k'] = 2",
@@ -113,3 +117,10 @@ def trained(wrap, between, make_optimizer):
 def test_what_happens_between_epochs_is_followed_and_not_refused(between):
     steps = compare(lambda wrap: trained(wrap, between, lambda p: optim.SGD(p, 0.01, 0.5)))
     assert replays(*steps) > 2
+
+
+@both_ways
+def test_a_returned_view_of_a_weight_keeps_its_numbers_at_every_call(native):
+    w = tg.zeros(1)
+    step = tg.replay(lambda: w.add_(1).detach(), native=native)
+    assert tg.cat([step() for _ in range(6)]).tolist() == [1, 2, 3, 4, 5, 6]

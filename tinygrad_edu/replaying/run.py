@@ -12,7 +12,7 @@ from ..reach import ATOMS
 from ..tensors import Tensor
 from ..tensors.base import alias
 from . import ReplayError
-from .results import awaits_backward, cut_off
+from .results import awaits_backward, cut_off, lazy_tensor
 from .survey import fingerprint
 from .tape import Blame, Line, Tape, Variable
 
@@ -58,10 +58,18 @@ class Run:
         """The result as it would come from a replay, so that the first call is like the others."""
 
         def converted(x: Tensor) -> Tensor:
+            is_new = x._node.time >= self.tape.start and x not in self.originals
+            if (
+                is_new
+                and not x.requires_grad
+                and any(np.may_share_memory(x._array, a) for a in given)
+            ):
+                return lazy_tensor(x._array.copy("K"), x._node.time)
             if not x._node.op:
                 return self.originals.get(x, x)
             return cut_off(x._array.copy("K"), 0) if awaits_backward(x) else x.detach()
 
+        given = [each.example for each in self.tape.all if each.kind == "given"]
         self.tape.let_go()
         return mapped(converted, self.result, only=Tensor)
 

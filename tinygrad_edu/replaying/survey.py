@@ -5,7 +5,7 @@ import copy
 import sys
 import zlib
 from collections.abc import Iterator
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,8 +129,8 @@ class Survey:
                 yield from (Place("vars({0})[{1}]", base, name, value) for name, value in named)
         elif cls.__module__.startswith(__package__):  # another replayed function
             yield Place("", item, "", item.step)
-        elif cls is property:
-            yield Place("", item, "", item.fget)
+        elif cls in (property, BuiltinMethodType):
+            yield Place("", item, "", item.fget if cls is property else item.__self__)
         elif not issubclass(cls, FunctionType | ModuleType | Generator):
             yield from self.attributes_in(item)
 
@@ -140,12 +140,14 @@ class Survey:
                 yield Place("{0}[{1}]", space, name, value)
 
     def variables_in(self, function: FunctionType) -> Iterator[Place]:
-        is_own = is_users(function.__module__)
+        # A twin has the module that the code is from, which functools.wraps overwrites.
+        twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+        is_own = is_users(twin.__module__)
         for name in "__code__", "__defaults__", "__kwdefaults__":  # which a notebook reloads
             if value := getattr(function, name):
                 yield Place(f"{{0}}.{name}" * is_own, function, "", value)
         yield from self.names_in(vars(function))
-        for space, name in variables_of(function):
+        for space, name in variables_of(twin):
             cell = getattr(space, "cells", {}).get(name)
             read = "{0}.cell_contents" if cell else "{0}[{1}]"
             yield Place(read, cell or space, name, space[name])
