@@ -216,10 +216,7 @@ def test_a_function_with_two_outputs_is_named():
 
 
 def test_a_rule_that_is_right_only_at_first_order():
-    slopes = []
-    planted = declare(
-        lambda x: slopes.append(np.cos(x)) or np.sin(x), lambda grad: grad * slopes[-1]
-    )
+    planted = declare(lambda x: np.sin(x), lambda grad, x: grad * np.cos(np.round(x, 12)))
     x = tg.randn(3, requires_grad=True)
     assert_blames("planted", gradgradcheck, lambda x: planted(x).exp(), x, match="wrong derivative")
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..engine import Array
 from .kinds import Flat, op, shown_as
 from .selection import masked
-from .windows import Frame, Window, batch_first, batch_last
+from .windows import Frame, Window, batch_first, batch_last, by_window
 
 
 def combined(taps: list[Array], combine: np.ufunc) -> Array:
@@ -72,19 +72,25 @@ def window_max(x: Array, window: Window) -> Array:
     return combined(Frame.around(x, window, least).taps(), np.maximum)
 
 
+@by_window
+def off_padding(window: Window) -> list[Array]:
+    """For each tap, the stops at which it is on the image, or None if it always is."""
+    image = np.ones((1, 1, *[slide.size for slide in window]), bool)
+    return [None if tap.all() else tap for tap in Frame.around(image, window).taps()]
+
+
 @shown_as("one step")
 @Flat
 def first_peaks(x: Array, peaks: Array, window: Window) -> Array:
     """For each tap, where it is on the first element of the window that equals its peak"""
     peaks, any_nan = np.ascontiguousarray(batch_last(peaks)), np.isnan(peaks).any()
     taps = Frame.around(x, window).taps()
-    inside = Frame.around(np.ones((1, 1, *x.shape[2:]), bool), window).taps()
     won, undecided = np.empty((len(taps), *peaks.shape), bool), np.ones(peaks.shape, bool)
-    for wins, pixels, is_inside in zip(won, taps, inside):
+    for wins, pixels, inside in zip(won, taps, off_padding(window)):
         np.equal(pixels, peaks, out=wins)
         if any_nan:
             wins |= np.isnan(pixels)
-        wins &= undecided if is_inside.all() else undecided & is_inside
+        wins &= undecided if inside is None else undecided & inside
         undecided ^= wins
     return won
 

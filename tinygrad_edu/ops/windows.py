@@ -4,6 +4,7 @@ Their results have PyTorch's shape, (batch, channels, *sizes), but keep the batc
 Moving a window then copies long runs of numbers. No user sees that: see `pin` in kinds/views.py.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -30,6 +31,10 @@ class Slide(NamedTuple):
 Window = tuple[Slide, ...]
 
 
+by_window = functools.lru_cache(maxsize=256)
+
+
+@by_window
 def stops(window: Window) -> Shape:
     return tuple([slide.stops for slide in window])
 
@@ -55,15 +60,9 @@ class Frame:
 
     def __init__(self, window: Window, image: Array) -> None:
         self.window, self.image = window, image
-        self.kernel = tuple(slide.kernel for slide in window)
-        self.inside = (slice(None), *[slice(s.padding, s.padding + s.size) for s in window])
-        first, *steps, last = image.strides
-        within = [step * slide.dilation for step, slide in zip(steps, window)]
-        between = [step * slide.stride for step, slide in zip(steps, window)]
+        self.kernel, self.inside, self.tap_keys, strides = geometry(window, image.strides)
         shape = (len(image), *self.kernel, *stops(window), image.shape[-1])
-        self.seen: Array = np.ndarray(
-            shape, image.dtype, image, 0, (first, *within, *between, last)
-        )
+        self.seen: Array = np.ndarray(shape, image.dtype, image, 0, strides)
 
     @classmethod
     def blank(cls, window: Window, channels: int, batch: int, dtype: Any) -> "Frame":
@@ -85,7 +84,7 @@ class Frame:
     def taps(self, seen: Array = None) -> list[Array]:
         """For each element of the window, the pixel that it is on at each stop."""
         seen = self.seen if seen is None else seen
-        return [seen[:, *tap] for tap in itertools.product(*map(range, self.kernel))]
+        return [seen[key] for key in self.tap_keys]
 
     def tiles(self) -> Iterator[tuple[slice, Array]]:
         """`seen` in pieces, each with its place among the columns of the whole as a matrix.
@@ -94,11 +93,14 @@ class Frame:
         """
         lead = 1 + len(self.kernel)
         shape, rows = self.seen.shape[lead:], math.prod(self.seen.shape[:lead])
-        most = max(TILE // (rows * self.seen.itemsize or 1), 256)
+        if self.seen.nbytes <= TILE:
+            yield slice(0, math.prod(shape)), self.seen
+            return
+        most = max(TILE // (rows * self.seen.itemsize), 256)
         # The outermost axis of which a few whole steps fit in a tile.
         axis = next(i for i in range(len(shape)) if math.prod(shape[i + 1 :]) <= most)
         width, end = math.prod(shape[axis + 1 :]), 0
-        count = most // (width or 1)
+        count = most // width
         for outer in np.ndindex(shape[:axis]):
             for first in range(0, shape[axis], count):
                 start, end = end, end + width * min(count, shape[axis] - first)
@@ -111,6 +113,18 @@ class Frame:
             yield place, tile.reshape((groups, rows, place.stop - place.start))
 
 
+@by_window
+def geometry(window: Window, strides: Shape) -> tuple[Shape, Any, list[Any], Shape]:
+    """The kernel's shape, the image's key in its frame, each tap's key, and `seen`'s strides."""
+    kernel, (first, *steps, last) = tuple(slide.kernel for slide in window), strides
+    inside = (slice(None), *[slice(s.padding, s.padding + s.size) for s in window])
+    taps = [(slice(None), *tap) for tap in itertools.product(*map(range, kernel))]
+    within = [step * slide.dilation for step, slide in zip(steps, window)]
+    between = [step * slide.stride for step, slide in zip(steps, window)]
+    return kernel, inside, taps, (first, *within, *between, last)
+
+
+@by_window
 def padded_sizes(window: Window) -> Shape:
     reaches = [(s.stops - 1) * s.stride + (s.kernel - 1) * s.dilation + 1 for s in window]
     return tuple([max(reach, s.padding + s.size) for reach, s in zip(reaches, window)])

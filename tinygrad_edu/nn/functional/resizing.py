@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from ...engine import InputError
+import numpy as np
+
+from ...engine import Array, InputError
 from ...tensors import Tensor
 from ...tensors.arguments import choice, number
-from ...tensors.base import as_tensor
-from ...tensors.dtypes import float32, float64
-from ...tensors.functions.creation import arange
+from ...tensors.base import as_tensor, new
+from ...tensors.dtypes import float64
 from .convolution import Sizes, per_axis
 
 AXES = {"nearest": (1, 2, 3), "linear": (1,), "bilinear": (2,), "trilinear": (3,)}
@@ -55,20 +56,24 @@ def interpolate(
         short_cut = after == before or (after == 2 * before and mode == "nearest")
         by_size = scale_factor is None or recompute_scale_factor or short_cut
         step = before / after if by_size else 1 / factors[axis]
-        places = arange(after, dtype=float64 if x.dtype == float64 else float32)
+        places: Array = np.arange(after, dtype=np.float64 if x.dtype == float64 else np.float32)
         if mode == "nearest":
-            x = x.index_select(axis + 2, (places.float() * step).long().clamp(max=before - 1))
+            x = at(x, axis + 2, places.astype(np.float32) * step)
         elif align_corners:
             x = blend(x, axis + 2, places * ((before - 1) / max(after - 1, 1)))
         else:
-            x = blend(x, axis + 2, ((places + 0.5) * step - 0.5).clamp(min=0))
+            x = blend(x, axis + 2, ((places + 0.5) * step - 0.5).clip(0))
     return x
 
 
-def blend(x: Tensor, axis: int, places: Tensor) -> Tensor:
+def at(x: Tensor, axis: int, places: Array) -> Tensor:
+    """x at places along an axis, which are rounded down and kept inside."""
+    return x.index_select(axis, new(np.minimum(places.astype(np.int64), x.shape[axis] - 1)))
+
+
+def blend(x: Tensor, axis: int, places: Array) -> Tensor:
     """x at fractional places along an axis, on the straight line between two neighbours."""
-    below = places.long()
-    above = (below + 1).clamp(max=x.shape[axis] - 1)
+    below = np.floor(places)
     share = (places - below).reshape(-1, *[1] * (x.ndim - axis - 1))
-    out = x.index_select(axis, below) * (1 - share) + x.index_select(axis, above) * share
+    out = at(x, axis, below) * new(1 - share) + at(x, axis, below + 1) * new(share)
     return out.to(x.dtype) if x.is_floating_point() else out

@@ -190,6 +190,8 @@ def unique(
     dim: int | None = None,
 ) -> Any:
     """The distinct elements, or slices along `dim`, in order. Each is taken from its first use."""
+    if dim is None and not (input.requires_grad or return_inverse or return_counts):
+        return new(np.unique(peek(input), equal_nan=False))
     x, axis = (input.flatten(), None) if dim is None else (input, axis_of(dim, input.ndim))
     found = np.unique(peek(x), True, True, True, axis, equal_nan=False)[1:]
     first, inverse, counts = (new(each.astype(np.int64)) for each in found)
