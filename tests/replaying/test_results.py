@@ -329,3 +329,27 @@ def test_printing_shows_the_straight_line():
     calls = [line.partition("= ")[2].partition("(")[0] for line in str(step).splitlines()[1:7]]
     assert calls[:2] + calls[4:] == ["matmul", "sigmoid", "sigmoid_grad_x", "matmul_grad_b"]
     assert "weight)" in str(step)
+
+
+def test_a_step_with_distributions_is_replayed_and_still_checks_their_values():
+    def story(wrap):
+        layer, D = nn.Linear(2, 3), tg.distributions
+        optimizer = optim.SGD(layer.parameters(), lr=0.1)
+
+        @wrap
+        def step(x, scale):
+            optimizer.zero_grad()
+            code = D.Normal(layer(x), scale)
+            policy = D.Categorical(logits=code.rsample())
+            loss = D.kl_divergence(code, D.Normal(0, 1)).mean()
+            loss = loss - policy.log_prob(policy.sample()).mean()
+            loss.backward()
+            optimizer.step()
+            return loss
+
+        seen = [step(tg.randn(4, 2), tg.ones(3)) for _ in range(6)], state_of(layer, optimizer)
+        with pytest.raises(ValueError, match="Normal needs a scale above 0"):
+            step(tg.randn(4, 2), -tg.ones(3))
+        return seen
+
+    assert replays(compare(story)[0]) >= 3

@@ -5,13 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import InputError
+from ..engine import Array, InputError
+from ..ops.kinds.door import run
 from ..tensors import Tensor
 from ..tensors.base import as_tensor
 from ..tensors.dtypes import Size, get_default_dtype
 from ..tensors.modes import no_grad
 
 Shape = Sequence[int]
+
+
+def require(holds: Array, message: str) -> None:
+    if not holds.all():
+        raise InputError(message)
 
 
 def broadcast(*parameters: Any) -> list[Tensor]:
@@ -82,8 +88,8 @@ class Distribution:
         return Size((*sample_shape, *self.batch_shape, *self.event_shape))
 
     def _require(self, holds: Tensor, need: str) -> None:
-        if self._validate_args and not holds.all():
-            raise InputError(f"{type(self).__name__} needs {need}.")
+        if self._validate_args:
+            run(require, holds, f"{type(self).__name__} needs {need}.")
 
     def _value(self, value: Any) -> Tensor:
         x = as_tensor(value)

@@ -39,6 +39,11 @@ class Program(Source):
         self.endings: list[str] = []
         self.kernel: Any = None
 
+    def name(self, value: Any, hint: str = "") -> str:
+        """A dict, such as an optimizer's group, goes by the user's own path to it."""
+        path = self.paths.get(id(value), ("",))[0] if type(value) is dict else ""
+        return super().name(value, path or hint)
+
     def guard_place(self, place: Place) -> None:
         read = place.read.format(
             self.name(place.holder),

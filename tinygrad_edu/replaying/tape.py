@@ -139,7 +139,8 @@ class Tape(Observer):
         if door is change:
             self.written += map(plain, args[1 : 1 + options["targets"]])
         result = found if type(found) is list else result
-        self.emit(function, given, getattr(function, "__name__", "call"), result)
+        name = getattr(function, "__name__", "call").removeprefix("_tinygrad_")
+        self.emit(function, given, name, result)
         return result
 
     def let_go(self) -> None:
