@@ -10,7 +10,7 @@ import torch
 import tinygrad_edu as tg
 
 from . import workloads
-from .timing import header, pretty, row, seconds
+from .timing import header, pretty, ratio, row, seconds
 
 
 def gradcheck(rows, **options):
@@ -88,7 +88,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for title, build in SHARED.items():
             slow, fast = seconds(build(torch, folder), build(tg, folder), rounds=7)
-            row(title, pretty(slow), pretty(fast), f"{slow / fast:.2f}×")
+            row(title, pretty(slow), pretty(fast), ratio(slow, fast))
 
     print()
     views = ["__str__", "formulas", "numpy_source", "svg", "html", "health"]

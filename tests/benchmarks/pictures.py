@@ -16,7 +16,7 @@ from tests.real_torchvision import torchvision
 from tests.vision.support import FASHION, write
 from tinygrad_edu import vision
 
-from .timing import header, pretty, row, seconds
+from .timing import header, pretty, ratio, row, seconds
 
 FIRST_STEPS = {
     "`ToTensor` and `Normalize`": lambda T: [],
@@ -60,4 +60,4 @@ if __name__ == "__main__":
                 ours = build(tg, vision, root, first_steps)
                 assert math.isclose(ours(), theirs(), rel_tol=1e-2), title
                 slow, fast = seconds(theirs, ours, rounds=3)
-                row(title, pretty(slow), pretty(fast), f"{slow / fast:.2f}×")
+                row(title, pretty(slow), pretty(fast), ratio(slow, fast))

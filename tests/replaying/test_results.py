@@ -347,7 +347,7 @@ def test_a_step_with_distributions_is_replayed_and_still_checks_their_values():
             optimizer.step()
             return loss
 
-        seen = [step(tg.randn(4, 2), tg.ones(3)) for _ in range(6)], state_of(layer, optimizer)
+        seen = [step(tg.randn(4, 2), tg.ones(3)) for _ in range(9)], state_of(layer, optimizer)
         with pytest.raises(ValueError, match="Normal needs a scale above 0"):
             step(tg.randn(4, 2), -tg.ones(3))
         return seen
