@@ -11,18 +11,19 @@ import numpy as np
 
 from ..engine import Array, Shape
 from .kinds import op
-from .sums import add_up
 from .windows import batch_first, batch_last, matrices
 
-WIDE = 2**16  # BLAS loses digits on longer rows
+WIDE, BLOCK = 2**16, 2**7  # a longer row would lose digits, so it is added up in blocks
 
 
 @op
 def row_dot(a: Array, b: Array) -> Array:
     """The dot product of each row of a with that row of b, as a column"""
     if a.shape[1] > WIDE:
-        half = a.shape[1] // 2
-        return row_dot(a[:, :half], b[:, :half]) + row_dot(a[:, half:], b[:, half:])
+        count = a.shape[1] // BLOCK
+        blocks = [x[:, : count * BLOCK].reshape((len(x), count, BLOCK)) for x in (a, b)]
+        rest = row_dot(a[:, count * BLOCK :], b[:, count * BLOCK :])
+        return np.vecdot(*blocks).sum(axis=1, keepdims=True) + rest
     return np.vecdot(a, b)[:, None]
 
 
@@ -37,9 +38,10 @@ def _(grad: Array, a: Array) -> Array:
 
 
 def row_sum(rows: Array) -> Array:
-    if rows.shape[1] > WIDE:
-        return add_up(rows, (1,), True)
-    return (rows @ np.ones(rows.shape[1], rows.dtype))[:, None]  # BLAS is faster than sum()
+    ones = np.ones(rows.shape[1], rows.dtype)  # BLAS is faster than sum()
+    if len(ones) > WIDE:
+        return row_dot(rows, np.broadcast_to(ones, rows.shape))
+    return (rows @ ones)[:, None]
 
 
 class Moments(NamedTuple):
