@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import sys
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
@@ -41,6 +42,11 @@ def within_reach(
             inside = itertools.chain(contents(item), code_in(item) if into_code else ())
             inside = members(item) if members else inside  # type: ignore[assignment]
             queue += [(path + step, x, depth + 1) for step, x in itertools.islice(inside, most)]
+
+
+def fingerprint(array: Any) -> int:
+    """A number that tells whether an array within reach has changed."""
+    return zlib.crc32(array.tobytes())
 
 
 def contents(item: Any) -> Iterator[Named]:

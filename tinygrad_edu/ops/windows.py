@@ -59,7 +59,7 @@ class Frame:
     """
 
     def __init__(self, window: Window, image: Array) -> None:
-        self.window, self.image = window, image
+        self.image = image
         self.kernel, self.inside, self.tap_keys, strides = geometry(window, image.strides)
         shape = (len(image), *self.kernel, *stops(window), image.shape[-1])
         self.seen: Array = np.ndarray(shape, image.dtype, image, 0, strides)

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..nested import leaves, mapped, parts_of
-from ..reach import ATOMS
+from ..reach import ATOMS, fingerprint
 from ..tensors import Tensor
 from ..tensors.base import alias
 from . import ReplayError
 from .results import awaits_backward, cut_off, lazy_tensor
-from .survey import fingerprint
 from .tape import Blame, Line, Tape, Variable
 
 

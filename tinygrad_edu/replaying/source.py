@@ -10,7 +10,7 @@ import weakref
 from typing import Any
 
 from ..nested import leaves
-from .survey import fingerprint
+from ..reach import fingerprint
 from .tape import Line, Variable
 
 MISS = object()  # what a program returns if its guards find that it does not fit the call

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import sys
-import zlib
 from collections.abc import Iterator
 from types import BuiltinMethodType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from ..reach import (
     Named,
     attributes_of,
     code_in,
+    fingerprint,
     is_users,
     own_dict,
     variables_of,
@@ -59,10 +59,6 @@ def is_plain_data(item: Any, depth: int = 3) -> bool:
     if type(item) in (list, tuple, set):
         return depth > 0 and len(item) <= MOST and all(is_plain_data(x, depth - 1) for x in item)
     return type(item) in ATOMS and item == item  # which a NaN is not
-
-
-def fingerprint(array: Any) -> int:
-    return zlib.crc32(array.tobytes())
 
 
 class Survey:

@@ -71,8 +71,9 @@ class Guarded(Fused):
         before = floats_read_by(*self.unwatched) if self.unwatched else set()
         result = super().apply(args)
         if self.unwatched and not isinstance(result, StandIn):
-            left, self.unwatched = floats_read_by(*self.unwatched) - before, []
-            self.only_once = left_behind(self.name, min(left)[0]) if left else self.only_once
+            if left := floats_read_by(*self.unwatched) - before:
+                self.only_once = left_behind(self.name, min(left)[0])
+            self.unwatched = []
         if isinstance(result, Value) and (node := result._node).op:
             for rule, _ in node.edges:
                 if rule.position not in self.rules:

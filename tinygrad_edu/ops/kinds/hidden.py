@@ -1,14 +1,13 @@
 """Numbers that a user's forward function hands to its gradient's code behind the graph's back."""
 
 import itertools
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ...engine import Value
-from ...reach import Named, code_in, contents, within_reach
+from ...reach import Named, code_in, contents, fingerprint, within_reach
 from .door import plain
 
 
@@ -27,7 +26,7 @@ def floats_read_by(*functions: Any) -> set[tuple[str, int]]:
         return (each for each in inside if not (is_ours and each[0].startswith("._")))
 
     found = within_reach([("", function) for function in functions], members=members)
-    return {(n, zlib.crc32(np.asarray(plain(x)).tobytes())) for n, x in found if is_constant(x)}
+    return {(n, fingerprint(np.asarray(plain(x)))) for n, x in found if is_constant(x)}
 
 
 def left_behind(op_name: str, place: str) -> str:
